@@ -1,0 +1,8 @@
+find_package(tomlplusplus REQUIRED)
+
+file(GLOB profiles CONFIGURE_DEPENDS profiles/*.toml)
+p11emu_embed(shipped_profiles.inc ${profiles})
+
+p11emu_sources(sources .)
+add_library(p11emu_emulator STATIC ${sources})
+target_link_libraries(p11emu_emulator PUBLIC fmt::fmt tomlplusplus::tomlplusplus)

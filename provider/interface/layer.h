@@ -1,0 +1,47 @@
+#pragma once
+
+#include "provider/cryptoki/function.h"
+#include "provider/interface/arguments.h"
+
+namespace p11emu {
+
+class Timeline;
+
+// One PKCS#11 call on its way down the stack.
+struct Invocation {
+  // What the application called. A layer may send other arguments down on its behalf.
+  Function function;
+  // CK_INVALID_HANDLE for calls without a session.
+  CK_SESSION_HANDLE session;
+  Arguments arguments;
+  // Set by the driver layer, for the layers below it.
+  Timeline* timeline = nullptr;
+
+  template <class Args>
+  [[nodiscard]] const Args* as() const {
+    return std::get_if<Args>(&arguments);
+  }
+
+  // Another call on the same session and timeline.
+  [[nodiscard]] Invocation with(const Arguments& other) const {
+    return {function, session, other, timeline};
+  }
+};
+
+// The built-in token, a wrapped module, or something stacked on either. It is made by
+// C_Initialize and destroyed by C_Finalize, and any number of threads call it in between.
+class Layer {
+ public:
+  Layer() = default;
+  Layer(const Layer&) = delete;
+  Layer& operator=(const Layer&) = delete;
+  virtual ~Layer() = default;
+
+  virtual Status handle(const Invocation& call) = 0;
+
+  // Lets go of whatever a child must not inherit, such as database connections. No other thread
+  // is working in the stack. The parent goes on using the layer; the child never touches it.
+  virtual void before_fork() noexcept {}
+};
+
+}  // namespace p11emu

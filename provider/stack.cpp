@@ -1,0 +1,2 @@
+#include "provider/interface/dual_step.h"
+#include "provider/token/token.h"

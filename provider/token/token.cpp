@@ -1,0 +1,1 @@
+#include "provider/token/token.h"
