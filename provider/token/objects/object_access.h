@@ -1,0 +1,52 @@
+#pragma once
+
+#include <span>
+
+#include "provider/token/objects/object.h"
+
+namespace p11emu::token {
+
+enum class Origin : std::uint8_t { kCreated, kGenerated, kDerived, kUnwrapped };
+
+// What a new object is made from. The defaults, CKA_UNIQUE_ID, CKA_LOCAL, CKA_KEY_GEN_MECHANISM,
+// CKA_ALWAYS_SENSITIVE and CKA_NEVER_EXTRACTABLE are added to it.
+struct Blueprint {
+  Origin origin = Origin::kCreated;
+  // The caller's template.
+  AttributeSet requested;
+  // What the mechanism adds: the class, the key type and the key material. A request for another
+  // value is CKR_TEMPLATE_INCONSISTENT. Any attribute may be given, and so overrides its default.
+  AttributeSet contributed;
+  // For CKA_KEY_GEN_MECHANISM.
+  CK_MECHANISM_TYPE mechanism = CK_UNAVAILABLE_INFORMATION;
+  // The base key or the unwrapping key: its history is inherited, and its CKA_DERIVE_TEMPLATE or
+  // CKA_UNWRAP_TEMPLATE applies.
+  const Object* parent = nullptr;
+};
+
+// What one session may do with objects.
+class ObjectAccess {
+ public:
+  ObjectAccess() = default;
+  ObjectAccess(const ObjectAccess&) = delete;
+  ObjectAccess& operator=(const ObjectAccess&) = delete;
+
+  // Null if the session sees no such object. It takes no lock for a handle used lately, and the
+  // same snapshot comes back until the object changes. The reference lasts until the next
+  // `lookup`; a copy of it shares no cache line with other sessions.
+  virtual const ObjectPtr& lookup(CK_OBJECT_HANDLE handle) = 0;
+
+  // Refuses what `create` would refuse, before the key material is computed. It needs the class
+  // and the key type, from either set of attributes.
+  virtual Status check(const Blueprint& blueprint) = 0;
+
+  // Makes all the objects or none, and gives a handle for each. Whatever its origin, the key
+  // material is validated and completed as that of an imported key is.
+  virtual Status create(std::span<const Blueprint> blueprints,
+                        std::span<CK_OBJECT_HANDLE> handles) = 0;
+
+ protected:
+  ~ObjectAccess() = default;
+};
+
+}  // namespace p11emu::token
