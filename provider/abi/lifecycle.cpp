@@ -1,1 +1,126 @@
-#include "provider/token/token.h"
+// C_Initialize, C_Finalize and fork. Nothing here has a destructor: hosts call the module from
+// their exit handlers.
+#include "provider/abi/lifecycle.h"
+
+#include <pthread.h>
+
+#include <cstdio>
+#include <mutex>
+
+#include "provider/abi/enter.h"
+#include "provider/abi/gate.h"
+
+namespace p11emu::entry {
+
+constinit std::atomic<Stack*> running_stack{nullptr};
+
+namespace {
+
+// Waits on the real clock without holding up a fork.
+class RestingClock final : public RealClock {
+ public:
+  void wait_until(Instant deadline) override {
+    const gate::Rest rest;
+    RealClock::wait_until(deadline);
+  }
+};
+
+constinit RestingClock resting_clock;
+constinit std::mutex transition_mutex;
+// A wrapped module may fork, or load this module again, while it starts or stops.
+constinit thread_local bool in_transition = false;
+
+class Transition {
+ public:
+  Transition() { in_transition = true; }
+  Transition(const Transition&) = delete;
+  Transition& operator=(const Transition&) = delete;
+  ~Transition() { in_transition = false; }
+
+ private:
+  std::lock_guard<std::mutex> lock_{transition_mutex};
+};
+
+void before_fork() {
+  if (in_transition) {
+    return;
+  }
+  transition_mutex.lock();
+  gate::pause_work();
+  if (Stack* stack = running_stack; stack != nullptr && !gate::this_thread_is_inside()) {
+    stack->top().before_fork();
+  }
+}
+
+void after_fork_in_parent() {
+  if (!in_transition) {
+    gate::resume();
+    transition_mutex.unlock();
+  }
+}
+
+// Keeps the parent's stack reachable, for the sake of leak checkers.
+constinit Stack* volatile inherited_stack = nullptr;
+
+void after_fork_in_child() {
+  // Destroying it would close the parent's sessions on a wrapped device.
+  inherited_stack = running_stack.exchange(nullptr);
+  gate::forget_other_threads();
+  after_fork_in_parent();
+}
+
+Status check(const InitializeArgs& arguments) {
+  const int callbacks = (arguments.create_mutex != nullptr) + (arguments.destroy_mutex != nullptr) +
+                        (arguments.lock_mutex != nullptr) + (arguments.unlock_mutex != nullptr);
+  P11EMU_TRY(require(arguments.reserved == nullptr && callbacks % 4 == 0, CKR_ARGUMENTS_BAD));
+  return require(callbacks == 0 || (arguments.flags & CKF_OS_LOCKING_OK) != 0, CKR_CANT_LOCK);
+}
+
+Status initialize(const InitializeArgs& arguments) {
+  P11EMU_TRY(check(arguments));
+  P11EMU_TRY(require(!in_transition, CKR_FUNCTION_FAILED));
+  static const int fork_handlers =
+      pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+  P11EMU_TRY(require(fork_handlers == 0, CKR_HOST_MEMORY));
+
+  const Transition transition;
+  P11EMU_TRY(require(running_stack == nullptr, CKR_CRYPTOKI_ALREADY_INITIALIZED));
+  try {
+    running_stack = new Stack(read_settings({function_names(), find_return_value}), arguments.flags,
+                              resting_clock);
+  } catch (const std::runtime_error& error) {
+    std::fprintf(stderr, "p11emu: %s\n", error.what());
+    return CKR_GENERAL_ERROR;
+  }
+  return CKR_OK;
+}
+
+Status finalize() {
+  P11EMU_TRY(require(!in_transition, CKR_CRYPTOKI_NOT_INITIALIZED));
+  const Transition transition;
+  Stack* stack = running_stack.exchange(nullptr);
+  P11EMU_TRY(require(stack != nullptr, CKR_CRYPTOKI_NOT_INITIALIZED));
+  // A signal handler that calls exit() in the middle of a call leaves the stack's locks held.
+  if (!gate::this_thread_is_inside()) {
+    gate::wait_for_other_threads_to_leave();
+    delete stack;
+  }
+  return CKR_OK;
+}
+
+}  // namespace
+}  // namespace p11emu::entry
+
+using namespace p11emu;
+using namespace p11emu::entry;
+
+CK_RV C_Initialize(CK_VOID_PTR arguments) {
+  return without_exceptions([&] {
+    return initialize(arguments == nullptr ? InitializeArgs{}
+                                           : *static_cast<InitializeArgs*>(arguments));
+  });
+}
+
+CK_RV C_Finalize(CK_VOID_PTR reserved) {
+  return reserved == nullptr ? without_exceptions(finalize) : CKR_ARGUMENTS_BAD;
+}

@@ -62,7 +62,7 @@ Library::Library(const std::filesystem::path& path) {
 
 std::optional<DeviceStatistics> Library::statistics() const {
   const auto* interface = static_cast<const StatisticsInterface*>(
-      find_interface(functions_.C_GetInterface, kStatisticsInterfaceName, {1, 0}));
+      find_interface(functions_.C_GetInterface, P11EMU_STATISTICS_INTERFACE, {1, 0}));
   DeviceStatistics statistics;
   if (interface == nullptr || interface->get_statistics(&statistics) != CKR_OK) {
     return std::nullopt;

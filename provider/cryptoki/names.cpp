@@ -22,6 +22,12 @@ constexpr auto kMechanisms = std::to_array<Named>({
 #include "CKM_names.inc"
 });
 
+constexpr auto kFunctions = std::to_array<std::string_view>({
+#define CK_PKCS11_FUNCTION_INFO(name) #name,
+#include <pkcs11f.h>
+#undef CK_PKCS11_FUNCTION_INFO
+});
+
 std::string name_in(std::span<const Named> table, CK_ULONG value) {
   const auto found = std::ranges::find(table, value, &Named::value);
   return found == table.end() ? fmt::format("{:#x}", value) : std::string(found->name);
@@ -32,6 +38,13 @@ std::string name_in(std::span<const Named> table, CK_ULONG value) {
 std::string return_value_name(CK_RV value) { return name_in(kReturnValues, value); }
 
 std::string mechanism_name(CK_MECHANISM_TYPE mechanism) { return name_in(kMechanisms, mechanism); }
+
+std::optional<CK_RV> find_return_value(std::string_view name) {
+  const auto found = std::ranges::find(kReturnValues, name, &Named::name);
+  return found == kReturnValues.end() ? std::nullopt : std::optional(found->value);
+}
+
+std::span<const std::string_view> function_names() { return kFunctions; }
 
 void write_padded(std::span<CK_UTF8CHAR> field, std::string_view text) {
   std::ranges::fill(field, ' ');

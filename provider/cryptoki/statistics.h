@@ -17,7 +17,7 @@ struct DeviceStatistics {
   std::uint64_t late_nanoseconds = 0;
 };
 
-inline constexpr const char* kStatisticsInterfaceName = "Vendor p11emu statistics";
+#define P11EMU_STATISTICS_INTERFACE "Vendor p11emu statistics"
 
 struct StatisticsInterface {
   CK_VERSION version;

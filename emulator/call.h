@@ -1,0 +1,78 @@
+// One application call, with all that pricing needs and nothing of its payload.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "emulator/algorithm.h"
+#include "emulator/units.h"
+
+namespace p11emu {
+
+enum class CallKind : std::uint8_t {
+  // Sessions, objects, searches and whatever else computes nothing.
+  kManagement,
+  kInit,
+  // A whole operation: C_Encrypt or C_Sign, but also C_GenerateKey or C_GenerateRandom.
+  kSingle,
+  kUpdate,
+  kFinal,
+  kDualUpdate,
+};
+
+enum class Role : std::uint8_t { kOther, kEncrypt, kDecrypt, kDigest, kSign, kVerify };
+
+enum class Outcome : std::uint8_t {
+  // The work was done, even if it showed a signature or a ciphertext to be bad.
+  kDone,
+  // No buffer for the output, or one too short.
+  kSizeQuery,
+  kRefused,
+};
+
+struct Operation {
+  Role role = Role::kOther;
+  Algorithm algorithm;
+  // What a combined mechanism such as SHA256-RSA-PKCS does to its input first.
+  std::optional<Algorithm> hash;
+  // 0 if there is no key, or its size is unknown.
+  std::uint32_t key_bits = 0;
+
+  // The part that works through the input.
+  [[nodiscard]] Algorithm bulk() const { return hash.value_or(algorithm); }
+  bool operator==(const Operation&) const = default;
+};
+
+// No bus is wider than this, so an address matters only modulo it.
+inline constexpr std::uint16_t kWidestBus = 4096;
+
+struct Buffer {
+  ByteCount size;
+  // The address modulo kWidestBus.
+  std::uint16_t offset = 0;
+
+  bool operator==(const Buffer&) const = default;
+};
+
+// Which function was called: an index into Vocabulary::functions.
+using FunctionId = std::uint8_t;
+
+struct Call {
+  std::uint32_t thread = 0;
+  std::uint64_t session = 0;
+  FunctionId function = 0;
+  CallKind kind = CallKind::kManagement;
+  Outcome outcome = Outcome::kDone;
+  // The cipher, in a dual call.
+  Operation operation;
+  // The digest, sign or verify half of a dual call.
+  Operation second;
+  Buffer in;
+  Buffer out;
+  // A signature handed over to be verified, on top of `in`.
+  ByteCount signature;
+
+  bool operator==(const Call&) const = default;
+};
+
+}  // namespace p11emu

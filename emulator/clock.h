@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+
+#include "emulator/units.h"
+
+namespace p11emu {
+
+class Clock {
+ public:
+  virtual Instant now() = 0;
+  // Never returns before `deadline`.
+  virtual void wait_until(Instant deadline) = 0;
+
+ protected:
+  // Trivial, so that the module's clock needs no static destructor.
+  ~Clock() = default;
+};
+
+// The system's monotonic clock, which all processes share.
+class RealClock : public Clock {
+ public:
+  Instant now() final { return std::chrono::steady_clock::now(); }
+  void wait_until(Instant deadline) override;
+};
+
+// Time passes only by waiting.
+class VirtualClock final : public Clock {
+ public:
+  Instant now() override { return now_; }
+  void wait_until(Instant deadline) override { now_ = std::max(now_, deadline); }
+
+ private:
+  Instant now_;
+};
+
+}  // namespace p11emu

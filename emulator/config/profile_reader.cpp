@@ -1,0 +1,113 @@
+#include "emulator/config/profile_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "emulator/config/profile_sections.h"
+#include "emulator/text.h"
+
+namespace p11emu {
+namespace {
+
+namespace fs = std::filesystem;
+using Value = const TomlValue&;
+
+constexpr std::int64_t kProfileFormat = 1;
+constexpr std::size_t kLongestChain = 32;
+
+struct Shipped {
+  std::string_view name;
+  std::string_view text;
+};
+
+constexpr auto kShipped = std::to_array<Shipped>({
+#include "shipped_profiles.inc"
+});
+
+class ProfileReader {
+ public:
+  explicit ProfileReader(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
+
+  // `referrer` is the `extends` that names this profile, if any.
+  void read(std::string_view name, const fs::path& folder, const TomlValue* referrer) {
+    const auto* shipped = std::ranges::find(kShipped, lower_case(trimmed(name)), &Shipped::name);
+    if (shipped != kShipped.end()) {
+      const std::string shipped_name(shipped->name);
+      read_keys(TomlValue::parse(shipped->text, shipped_name), {});
+      profile_.name = shipped_name;
+      return;
+    }
+    const fs::path path = folder / name;
+    std::error_code error;
+    if (name.empty() || (!fs::exists(path, error) && !error)) {
+      refuse(referrer,
+             fmt::format("expected the path of a TOML file or a shipped profile ({}), found {}",
+                         fmt::join(shipped_profile_names(), ", "), in_quotes(path.string())));
+    }
+    if (std::ranges::any_of(
+            chain_, [&](const fs::path& seen) { return fs::equivalent(seen, path, error); })) {
+      refuse(referrer, fmt::format("{} extends itself", path.string()));
+    }
+    if (chain_.size() == kLongestChain) {
+      refuse(referrer, fmt::format("expected a chain of at most {} files", kLongestChain));
+    }
+    chain_.push_back(path);
+    read_keys(TomlValue::read_file(path), path.parent_path());
+    profile_.name = path.string();
+  }
+
+  Profile finish() && {
+    profile_.algorithms = algorithms_.resolve(profile_.engines);
+    return std::move(profile_);
+  }
+
+ private:
+  [[noreturn]] static void refuse(const TomlValue* referrer, const std::string& problem) {
+    if (referrer != nullptr) {
+      referrer->fail(problem);
+    }
+    throw UnknownProfile(problem);
+  }
+
+  void read_keys(Value file, const fs::path& folder) {
+    file.check_format(kProfileFormat);
+    file.read({
+        {"format", [](Value /*checked*/) {}},
+        {"extends", [&](Value v) { read(v.text(), folder, &v); }},
+        {"description", [&](Value v) { profile_.description = v.text(); }},
+        {"source", [&](Value v) { profile_.source = v.text(); }},
+        {"driver", [&](Value v) { read_driver(v, profile_.driver); }},
+        {"bus", [&](Value v) { read_bus(v, profile_.bus); }},
+        {"device", [&](Value v) { read_device(v, profile_.device); }},
+        {"engines", [&](Value v) { read_engines(v, profile_.engines); }},
+        {"algorithms", [&](Value v) { algorithms_.read(v); }},
+        {"calls", [&](Value v) { read_calls(v, vocabulary_, profile_.calls); }},
+        {"faults", [&](Value v) { profile_.faults = read_faults(v, vocabulary_); }},
+    });
+  }
+
+  const Vocabulary& vocabulary_;
+  Profile profile_;
+  AlgorithmTables algorithms_;
+  std::vector<fs::path> chain_;
+};
+
+}  // namespace
+
+std::vector<std::string_view> shipped_profile_names() {
+  std::vector<std::string_view> names;
+  std::ranges::transform(kShipped, std::back_inserter(names), &Shipped::name);
+  std::ranges::sort(names);
+  return names;
+}
+
+Profile load_profile(std::string_view name_or_path, const Vocabulary& vocabulary,
+                     const fs::path& folder) {
+  ProfileReader reader(vocabulary);
+  reader.read(name_or_path, folder, nullptr);
+  return std::move(reader).finish();
+}
+
+}  // namespace p11emu

@@ -1,0 +1,40 @@
+// The tables of a profile. Each reader lays a file's keys over what an earlier file gave.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "emulator/config/profile_reader.h"
+#include "emulator/config/toml_reader.h"
+
+namespace p11emu {
+
+void read_driver(const TomlValue& table, DriverProfile& driver);
+void read_bus(const TomlValue& table, BusProfile& bus);
+void read_device(const TomlValue& table, DeviceProfile& device);
+void read_engines(const TomlValue& table, std::vector<EngineKind>& engines);
+void read_calls(const TomlValue& table, const Vocabulary& vocabulary,
+                std::map<FunctionId, Duration>& calls);
+std::vector<Fault> read_faults(const TomlValue& array, const Vocabulary& vocabulary);
+
+// The `[algorithms.*]` tables of a profile and of those that it extends.
+class AlgorithmTables {
+ public:
+  void read(const TomlValue& tables);
+  // Looks up each key of each algorithm, from its most to its least specific name.
+  [[nodiscard]] std::vector<AlgorithmProfile> resolve(const std::vector<EngineKind>& engines) const;
+
+ private:
+  struct Keys {
+    // Kept as written: a profile that extends this one may be what declares the engine.
+    std::optional<TomlValue> engine;
+    std::optional<ByteRate> throughput;
+    std::optional<Curve> per_op;
+    std::optional<Curve> correction;
+    std::optional<bool> supported;
+  };
+
+  std::vector<Keys> by_algorithm_{Algorithm::all().size()};
+};
+
+}  // namespace p11emu

@@ -1,0 +1,24 @@
+// The module's settings: each from the environment, else from the config file.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "emulator/config/profile_reader.h"
+
+namespace p11emu {
+
+struct Settings {
+  Profile profile;
+  // Absolute, since the host may change its working folder.
+  std::filesystem::path token_dir;
+  // The module to wrap, in place of the built-in token.
+  std::optional<std::filesystem::path> backend;
+  // The size of the buffer that gathers updates; 0 for none.
+  ByteCount coalesce;
+};
+
+// Throws BadSetting.
+Settings read_settings(const Vocabulary& vocabulary);
+
+}  // namespace p11emu

@@ -1,0 +1,208 @@
+#include "emulator/config/toml_reader.h"
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <set>
+#include <system_error>
+
+#include "emulator/text.h"
+
+namespace p11emu {
+namespace {
+
+constexpr std::size_t kLargestFile = std::size_t{256} * 1024;
+// toml++ recurses once for each dot in a key, on what may be a small stack of the host's.
+constexpr std::ptrdiff_t kMostDots = 4000;
+
+const toml::node& node_of(const std::shared_ptr<const void>& node) {
+  return *static_cast<const toml::node*>(node.get());
+}
+
+std::string describe(const toml::node& node) {
+  if (const auto* text = node.as_string()) {
+    return in_quotes(text->get());
+  }
+  if (const auto* flag = node.as_boolean()) {
+    return fmt::to_string(flag->get());
+  }
+  if (const auto* integer = node.as_integer()) {
+    return fmt::to_string(integer->get());
+  }
+  if (const auto* number = node.as_floating_point()) {
+    return fmt::to_string(number->get());
+  }
+  return node.is_table() ? "a table" : node.is_array() ? "an array" : "a date";
+}
+
+std::string_view line_of(std::string_view text, std::size_t number) {
+  for (; number > 1; --number) {
+    text.remove_prefix(text.find('\n') + 1);
+  }
+  return trimmed(text.substr(0, text.find('\n')));
+}
+
+}  // namespace
+
+std::string canonical(std::string_view name) {
+  std::string result = lower_case(trimmed(name));
+  std::ranges::replace(result, '-', '_');
+  return result;
+}
+
+TomlValue TomlValue::read_file(const std::filesystem::path& path) {
+  std::string text(kLargestFile + 1, '\0');
+  std::ifstream file(path, std::ios::binary);
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad()) {
+    throw BadSetting(fmt::format("{}: cannot be read: {}", path.string(),
+                                 std::generic_category().message(errno)));
+  }
+  text.resize(file.gcount());
+  return parse(text, path.string());
+}
+
+TomlValue TomlValue::parse(std::string_view text, const std::string& file_name) {
+  if (text.size() > kLargestFile || std::ranges::count(text, '.') > kMostDots) {
+    throw BadSetting(fmt::format("{}: expected a TOML file of at most {} and {} dots", file_name,
+                                 to_text(ByteCount(kLargestFile)), kMostDots));
+  }
+  if (text.find('\0') != std::string_view::npos) {
+    throw BadSetting(fmt::format(
+        "{}: expected UTF-8 text, found zero bytes; if it is UTF-16, save it as UTF-8", file_name));
+  }
+  try {
+    TomlValue root;
+    root.node_ = std::shared_ptr<const toml::node>(
+        std::make_shared<toml::table>(toml::parse(text, file_name)));
+    return root;
+  } catch (const toml::parse_error& error) {
+    const std::size_t line = error.source().begin.line;
+    throw BadSetting(fmt::format("{}:{}: not valid TOML at {}: {}", file_name, line,
+                                 in_quotes(line_of(text, line)), error.description()));
+  }
+}
+
+bool TomlValue::is_table() const { return node_of(node_).is_table(); }
+
+void TomlValue::fail(std::string_view problem) const {
+  const toml::source_region& source = node_of(node_).source();
+  std::string message = fmt::format("{}:{}: {}: {}", source.path ? *source.path : "",
+                                    source.begin.line, dotted_key_, problem);
+  std::ranges::replace(message, '\n', ' ');
+  throw BadSetting(message);
+}
+
+void TomlValue::expected(std::string_view what) const {
+  fail(fmt::format("expected {}, found {}", what, describe(node_of(node_))));
+}
+
+std::string TomlValue::text() const {
+  if (!node_of(node_).is_string()) {
+    expected("text in quotes");
+  }
+  return node_of(node_).as_string()->get();
+}
+
+std::string TomlValue::text_or_number() const {
+  return node_of(node_).is_number() ? describe(node_of(node_)) : text();
+}
+
+bool TomlValue::flag() const {
+  if (!node_of(node_).is_boolean()) {
+    expected("true or false, without quotes");
+  }
+  return node_of(node_).as_boolean()->get();
+}
+
+std::int64_t TomlValue::integer(std::int64_t least, std::int64_t most) const {
+  const auto* value = node_of(node_).as_integer();
+  if (value == nullptr || value->get() < least || value->get() > most) {
+    expected(most == INT64_MAX ? fmt::format("a whole number of {} or more", least)
+                               : fmt::format("a whole number from {} to {}", least, most));
+  }
+  return value->get();
+}
+
+double TomlValue::number(double least, double most) const {
+  const std::optional<double> value = node_of(node_).value<double>();
+  if (!value || !(*value >= least && *value <= most)) {
+    expected(fmt::format("a number from {} to {}", least, most));
+  }
+  return *value;
+}
+
+std::size_t TomlValue::choice(std::initializer_list<std::string_view> names) const {
+  const std::string given = canonical(node_of(node_).value_or(std::string_view()));
+  const auto* found = std::ranges::find(names, given, canonical);
+  if (found == names.end()) {
+    expected(fmt::format("one of \"{}\"", fmt::join(names, "\", \"")));
+  }
+  return found - names.begin();
+}
+
+std::vector<TomlValue> TomlValue::members() const {
+  if (!is_table()) {
+    expected("a table");
+  }
+  std::vector<TomlValue> members;
+  for (const auto& [key, value] : *node_of(node_).as_table()) {
+    TomlValue& member = members.emplace_back();
+    member.node_ = {node_, &value};
+    member.key_ = key.str();
+    member.dotted_key_ = dotted_key_.empty() ? member.key_ : dotted_key_ + "." + member.key_;
+  }
+  std::ranges::sort(members, std::less<>(),
+                    [](const TomlValue& member) { return node_of(member.node_).source().begin; });
+  std::set<std::string> seen;
+  for (const TomlValue& member : members) {
+    if (!seen.insert(canonical(member.key_)).second) {
+      member.fail("given twice, in two spellings");
+    }
+  }
+  return members;
+}
+
+std::vector<TomlValue> TomlValue::elements() const {
+  const toml::array* array = node_of(node_).as_array();
+  if (array == nullptr) {
+    expected(fmt::format("tables headed [[{}]]", dotted_key_));
+  }
+  std::vector<TomlValue> elements;
+  for (const toml::node& element : *array) {
+    elements.emplace_back(*this).node_ = {node_, &element};
+  }
+  return elements;
+}
+
+void TomlValue::read(std::initializer_list<Reader> readers) const {
+  std::vector<std::string_view> known;
+  std::ranges::transform(readers, std::back_inserter(known), &Reader::first);
+  const std::vector<TomlValue> given = members();
+  for (const TomlValue& member : given) {
+    if (std::ranges::find(known, canonical(member.key_)) == known.end()) {
+      member.fail(fmt::format("unknown key; expected one of {}", fmt::join(known, ", ")));
+    }
+  }
+  for (const auto& [key, read_member] : readers) {
+    const auto member =
+        std::ranges::find(given, key, [](const TomlValue& each) { return canonical(each.key_); });
+    if (member != given.end()) {
+      read_member(*member);
+    }
+  }
+}
+
+void TomlValue::check_format(std::int64_t newest) const {
+  for (const TomlValue& member : members()) {
+    if (canonical(member.key_) == "format" && member.integer(1, INT64_MAX) > newest) {
+      member.fail(
+          fmt::format("this file is for a newer p11emu; this one reads up to format {}", newest));
+    }
+  }
+}
+
+}  // namespace p11emu

@@ -1,0 +1,130 @@
+// A device as data. docs/profiles.md explains each key; the defaults cost and limit nothing.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "emulator/call.h"
+#include "emulator/curve.h"
+
+namespace p11emu {
+
+enum class InitMode : std::uint8_t { kDeferred, kRequest };
+enum class BusMode : std::uint8_t { kDma, kPio };
+enum class DualMode : std::uint8_t { kTwoPass, kSerial, kParallel, kEncryptThenHash };
+
+struct DriverProfile {
+  Duration call{};
+  Duration request{};
+  double copies = 0;
+  ByteRate copy_bandwidth;
+  std::optional<ByteCount> max_request;
+  InitMode init = InitMode::kDeferred;
+
+  bool operator==(const DriverProfile&) const = default;
+};
+
+struct BusProfile {
+  ByteRate bandwidth;
+  std::optional<ByteCount> fifo_depth;
+  Duration burst_overhead{};
+  ByteCount width{1};
+  BusMode mode = BusMode::kDma;
+  double background_load = 0;
+  Duration round_trip{};
+
+  bool operator==(const BusProfile&) const = default;
+};
+
+struct DeviceProfile {
+  Duration setup{};
+  DualMode dual = DualMode::kSerial;
+  bool multipart = true;
+  std::optional<std::uint32_t> queue_depth;
+  std::optional<std::uint32_t> max_sessions;
+  std::optional<Duration> idle_timeout;
+  // The least time between arrivals: the inverse of `rate_limit`.
+  Duration arrival_interval{};
+  double jitter = 0;
+  std::uint64_t seed = 1;
+
+  bool operator==(const DeviceProfile&) const = default;
+};
+
+struct EngineKind {
+  std::string name;
+  std::uint32_t count = 1;
+
+  bool operator==(const EngineKind&) const = default;
+};
+
+// An index into Profile::engines.
+using EngineId = std::uint8_t;
+inline constexpr EngineId kMainEngine = 0;
+
+// What an algorithm costs, once its keys have been looked up from its own name to `default`.
+struct AlgorithmProfile {
+  // Empty for an algorithm that the driver computes on the host.
+  std::optional<EngineId> engine = kMainEngine;
+  ByteRate throughput;
+  // By key size in bits.
+  Curve per_op;
+  // By a request's input in bytes.
+  Curve correction;
+  bool supported = true;
+
+  [[nodiscard]] bool on_host() const { return !engine; }
+  bool operator==(const AlgorithmProfile&) const = default;
+};
+
+enum class FaultEffect : std::uint8_t { kError, kStall, kReset, kUnplug };
+
+struct Fault {
+  // By FunctionId.
+  std::bitset<256> functions;
+  std::uint64_t after = 0;
+  std::optional<std::uint64_t> count;
+  double probability = 1;
+  FaultEffect effect = FaultEffect::kError;
+  std::optional<std::uint64_t> code;
+  std::optional<Duration> duration;
+
+  bool operator==(const Fault&) const = default;
+};
+
+// The most that a profile may ask for, so that a device's state has a fixed size.
+inline constexpr std::size_t kMaxEngineKinds = 16;
+inline constexpr std::uint32_t kMaxEnginesOfAKind = 256;
+inline constexpr std::uint32_t kMaxQueueDepth = 4096;
+inline constexpr std::uint32_t kMaxSessions = 16384;
+inline constexpr std::size_t kMaxFaults = 64;
+
+struct Profile {
+  // The shipped name, or the file's path.
+  std::string name;
+  std::string description;
+  std::string source;
+  DriverProfile driver;
+  BusProfile bus;
+  DeviceProfile device;
+  std::vector<EngineKind> engines = {{"main"}};
+  // By Algorithm::index().
+  std::vector<AlgorithmProfile> algorithms{Algorithm::all().size()};
+  // Management calls that make a request, with their `per_op`.
+  std::map<FunctionId, Duration> calls;
+  std::vector<Fault> faults;
+
+  const AlgorithmProfile& operator[](Algorithm algorithm) const {
+    return algorithms[algorithm.index()];
+  }
+  bool operator==(const Profile&) const = default;
+
+  // False if, like `none`, it costs and limits nothing.
+  [[nodiscard]] bool has_device() const { return *this != Profile{name, description, source}; }
+};
+
+}  // namespace p11emu

@@ -1,0 +1,59 @@
+// The one way from a C entry point into the stack.
+#pragma once
+
+#include <cxxabi.h>
+
+#include <new>
+#include <optional>
+
+#include "provider/abi/checked.h"
+#include "provider/abi/gate.h"
+#include "provider/abi/lifecycle.h"
+
+namespace p11emu::entry {
+
+template <class Body>
+CK_RV without_exceptions(Body body) {
+  try {
+    return body().code();
+  } catch (const std::bad_alloc&) {
+    return CKR_HOST_MEMORY;
+  } catch (const abi::__forced_unwind&) {
+    // The host is cancelling this thread; glibc aborts the process if that is swallowed.
+    throw;
+  } catch (...) {
+    return CKR_GENERAL_ERROR;
+  }
+}
+
+struct Route {
+  Function function;
+  std::optional<CK_SESSION_HANDLE> session;
+  // The flags of the operations that end if the arguments are bad.
+  CK_FLAGS at_stake = 0;
+};
+
+// A refused call goes down the stack too: it takes time, and may end an operation.
+inline Arguments refusal(const Route& route, CK_RV code) {
+  return route.session ? Arguments(args::Abort{route.at_stake, code}) : args::Refuse{code};
+}
+
+// `decode` returns the call's arguments, using the functions of checked.h.
+template <class Decode>
+CK_RV enter(const Route& route, Decode decode) {
+  return without_exceptions([&]() -> Status {
+    const gate::Pass pass;
+    Stack* stack = running_stack;
+    if (stack == nullptr) {
+      return CKR_CRYPTOKI_NOT_INITIALIZED;
+    }
+    const CK_SESSION_HANDLE session = route.session.value_or(CK_INVALID_HANDLE);
+    try {
+      return stack->top().handle({route.function, session, decode()});
+    } catch (const BadArgument& bad) {
+      return stack->top().handle({route.function, session, refusal(route, bad.code)});
+    }
+  });
+}
+
+}  // namespace p11emu::entry

@@ -1,0 +1,96 @@
+// The function tables, and the three entry points that hand them out before C_Initialize.
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "provider/abi/enter.h"
+
+namespace p11emu::entry {
+namespace {
+
+// The standard ties the version in CK_INFO to the table that the call came through.
+CK_RV get_info_2_40(CK_INFO_PTR info) {
+  const CK_RV result = C_GetInfo(info);
+  if (result == CKR_OK) {
+    info->cryptokiVersion = {2, 40};
+  }
+  return result;
+}
+
+#define CK_PKCS11_FUNCTION_INFO(name) name,
+constinit CK_FUNCTION_LIST_3_0 functions_3_0 = {
+    {3, 0},
+#include <pkcs11f.h>
+};
+
+#undef CK_PKCS11_3_0
+constinit CK_FUNCTION_LIST functions_2_40 = [] {
+  CK_FUNCTION_LIST list = {
+      {2, 40},
+#include <pkcs11f.h>
+  };
+  list.C_GetInfo = get_info_2_40;
+  return list;
+}();
+#undef CK_PKCS11_FUNCTION_INFO
+
+CK_RV get_statistics(DeviceStatistics* statistics) {
+  const gate::Pass pass;
+  const Stack* stack = running_stack;
+  if (stack == nullptr) {
+    return CKR_CRYPTOKI_NOT_INITIALIZED;
+  }
+  return statistics == nullptr ? CKR_ARGUMENTS_BAD : stack->read_statistics(*statistics).code();
+}
+
+constinit StatisticsInterface statistics_interface = {{1, 0}, get_statistics};
+
+// CK_INTERFACE wants a name that is not const.
+constinit CK_CHAR standard_name[] = "PKCS 11";
+constinit CK_CHAR statistics_name[] = P11EMU_STATISTICS_INTERFACE;
+
+// The first is the default.
+constinit std::array<CK_INTERFACE, 3> interfaces = {{
+    {standard_name, &functions_3_0, 0},
+    {standard_name, &functions_2_40, 0},
+    {statistics_name, &statistics_interface, 0},
+}};
+
+std::string_view text(const CK_CHAR* name) { return reinterpret_cast<const char*>(name); }
+
+bool matches(const CK_INTERFACE& interface, const CK_CHAR* name, const CK_VERSION* version,
+             CK_FLAGS flags) {
+  const auto& own = *static_cast<const CK_VERSION*>(interface.pFunctionList);
+  return (name == nullptr || text(name) == text(interface.pInterfaceName)) &&
+         (version == nullptr || (version->major == own.major && version->minor == own.minor)) &&
+         (interface.flags & flags) == flags;
+}
+
+}  // namespace
+}  // namespace p11emu::entry
+
+using namespace p11emu;
+using namespace p11emu::entry;
+
+CK_RV C_GetFunctionList(CK_FUNCTION_LIST_PTR_PTR list) {
+  if (list == nullptr) {
+    return CKR_ARGUMENTS_BAD;
+  }
+  *list = &functions_2_40;
+  return CKR_OK;
+}
+
+CK_RV C_GetInterfaceList(CK_INTERFACE_PTR list, CK_ULONG_PTR count) {
+  return count == nullptr ? CKR_ARGUMENTS_BAD : Output(list, *count).write(interfaces).code();
+}
+
+CK_RV C_GetInterface(CK_UTF8CHAR_PTR name, CK_VERSION_PTR version, CK_INTERFACE_PTR_PTR interface,
+                     CK_FLAGS flags) {
+  const auto found = std::ranges::find_if(
+      interfaces, [&](const CK_INTERFACE& each) { return matches(each, name, version, flags); });
+  if (interface == nullptr || found == interfaces.end()) {
+    return CKR_ARGUMENTS_BAD;
+  }
+  *interface = &*found;
+  return CKR_OK;
+}

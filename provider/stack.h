@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "emulator/clock.h"
+#include "emulator/config/settings.h"
+#include "provider/cryptoki/names.h"
+#include "provider/cryptoki/statistics.h"
+#include "provider/interface/layer.h"
+
+namespace p11emu {
+
+// The token or wrapped module, under just the layers that the settings ask for.
+class Stack {
+ public:
+  // `initialize_flags` are the application's, for a wrapped module. Throws std::runtime_error.
+  Stack(Settings settings, CK_FLAGS initialize_flags, Clock& clock);
+
+  Layer& top() { return *top_; }
+  Status read_statistics(DeviceStatistics& statistics) const;
+
+ private:
+  Settings settings_;
+  std::unique_ptr<Layer> top_;
+};
+
+}  // namespace p11emu
