@@ -27,6 +27,9 @@ class ByteCount {
   constexpr ByteCount operator+(ByteCount other) const { return ByteCount(count_ + other.count_); }
   constexpr ByteCount operator-(ByteCount other) const { return ByteCount(count_ - other.count_); }
   constexpr ByteCount operator*(std::uint64_t times) const { return ByteCount(count_ * times); }
+  constexpr double operator/(ByteCount other) const {
+    return static_cast<double>(count_) / static_cast<double>(other.count_);
+  }
 
  private:
   std::uint64_t count_ = 0;

@@ -1,0 +1,100 @@
+#include "emulator/breakdown.h"
+
+#include <algorithm>
+
+#include "emulator/plan.h"
+
+namespace p11emu {
+namespace {
+
+constexpr ByteCount kAeadTag{16};
+// DSA with a 2048-bit modulus has a 256-bit subgroup.
+constexpr ByteCount kDsaSignature{64};
+
+void add(Breakdown& sum, const Profile& profile, const Stage& stage) {
+  if (!stage.request) {
+    sum.host_compute += stage.host_compute;
+    return;
+  }
+  const PricedRequest& request = *stage.request;
+  const Duration away = profile.bus.round_trip + request.service;
+  ++sum.requests;
+  sum.in = sum.in + request.in.size;
+  sum.out = sum.out + request.out.size;
+  sum.driver_request += profile.driver.request;
+  sum.copying += request.copying;
+  sum.host_compute += std::max(Duration::zero(), stage.host_compute - away);
+  sum.round_trip += profile.bus.round_trip;
+  sum.setup += profile.device.setup;
+  sum.per_op += request.per_op;
+  sum.stream += request.stream;
+  sum.correction +=
+      std::max(request.correction, -(profile.device.setup + request.per_op + request.stream));
+  sum.bus += request.bus;
+  sum.compute += request.compute;
+}
+
+bool is_aead(std::string_view name) {
+  return name.ends_with("gcm") || name.ends_with("ccm") || name.ends_with("poly1305");
+}
+
+ByteCount signature_size(std::string_view name, std::uint32_t key_bits) {
+  const ByteCount field((std::uint64_t{key_bits} + 7) / 8);
+  return name.starts_with("rsa") ? field : name.starts_with("dsa") ? kDsaSignature : field * 2;
+}
+
+}  // namespace
+
+Breakdown break_down(const Profile& profile, std::span<const Call> calls) {
+  Breakdown sum;
+  for (const Call& call : calls) {
+    ++sum.calls;
+    sum.driver_call += profile.driver.call;
+    for (Plan plan(profile, call); !plan.done();) {
+      add(sum, profile, plan.next());
+    }
+  }
+  return sum;
+}
+
+std::uint32_t usual_key_bits(Algorithm algorithm) {
+  const std::string_view name = algorithm.name();
+  if (algorithm.family() == Family::kPublicKey) {
+    return name.starts_with("ec") || name.starts_with("ed") ? 256 : 2048;
+  }
+  if (algorithm.key_bits() != 0) {
+    return algorithm.key_bits();
+  }
+  return name.starts_with("aes") ? 128 : 0;
+}
+
+std::vector<Call> single_part_calls(Algorithm algorithm, ByteCount size, std::uint32_t key_bits) {
+  key_bits = key_bits == 0 ? usual_key_bits(algorithm) : key_bits;
+  const std::string_view name = algorithm.name();
+  Call call{.kind = CallKind::kSingle,
+            .operation = {.algorithm = algorithm.with_key_bits(key_bits), .key_bits = key_bits}};
+  Role& role = call.operation.role;
+  const Family family = algorithm.family();
+
+  if (family == Family::kCipher || algorithm == Algorithm()) {
+    role = Role::kEncrypt;
+    call.out.size = size + (is_aead(name) ? kAeadTag : ByteCount());
+  } else if (family == Family::kDigest || family == Family::kMac) {
+    role = family == Family::kDigest ? Role::kDigest : Role::kSign;
+    call.out.size = algorithm.digest_size();
+  } else if (name.ends_with("-sign") || name == "rsa-private") {
+    role = Role::kSign;
+    call.out.size = signature_size(name, key_bits);
+  } else if (name.ends_with("-verify") || name == "rsa-public") {
+    role = Role::kVerify;
+    call.signature = signature_size(name, key_bits);
+  } else {
+    // Random bytes, or a key, which is no payload.
+    call.out.size = family == Family::kRandom ? size : ByteCount();
+    return {call};
+  }
+  call.in.size = size;
+  return {Call{.kind = CallKind::kInit, .operation = call.operation}, call};
+}
+
+}  // namespace p11emu

@@ -1,0 +1,181 @@
+#include "emulator/plan.h"
+
+#include <algorithm>
+
+namespace p11emu {
+namespace {
+
+// Takes up to `size` bytes off the front of `buffer`.
+Buffer take_front(Buffer& buffer, ByteCount size) {
+  const Buffer front{std::min(size, buffer.size), buffer.offset};
+  buffer = {buffer.size - front.size,
+            static_cast<std::uint16_t>((buffer.offset + front.size.count()) % kWidestBus)};
+  return front;
+}
+
+Duration take_share(Duration& time, double share) {
+  const Duration taken = time * share;
+  time -= taken;
+  return taken;
+}
+
+}  // namespace
+
+bool is_supported(const Profile& profile, const Operation& operation) {
+  return profile[operation.algorithm].supported && profile[operation.bulk()].supported;
+}
+
+bool needs_multipart_device(const Profile& profile, const Call& call) {
+  const auto on_device = [&](const Operation& operation) {
+    return !profile[operation.bulk()].on_host();
+  };
+  return (call.kind == CallKind::kUpdate && on_device(call.operation)) ||
+         (call.kind == CallKind::kDualUpdate &&
+          (on_device(call.operation) || on_device(call.second)));
+}
+
+Plan::Plan(const Profile& profile, const Call& call) : profile_(&profile) {
+  if (call.outcome != Outcome::kDone) {
+    return;
+  }
+  switch (call.kind) {
+    case CallKind::kManagement:
+      plan_management(call);
+      break;
+    case CallKind::kInit:
+      plan_init(call.operation);
+      break;
+    case CallKind::kUpdate:
+      add(pass_of(call.operation.bulk(), call.in, call.out));
+      break;
+    case CallKind::kSingle:
+    case CallKind::kFinal:
+      plan_finish(call);
+      break;
+    case CallKind::kDualUpdate:
+      plan_dual(call);
+      break;
+  }
+}
+
+Stage Plan::next() {
+  Pass& rest = passes_[current_];
+  if (!rest.engine) {
+    ++current_;
+    return {rest.time_on_host()};
+  }
+  const auto& longest = profile_->driver.max_request;
+  const Pass pass =
+      longest && rest.in.size > *longest ? rest.split_off(*longest) : passes_[current_++];
+  return {pass.overlapped_host_compute,
+          price(*profile_,
+                {*pass.engine, pass.in, pass.out, pass.per_op, pass.compute, pass.correction()})};
+}
+
+Plan::Pass Plan::pass_of(Algorithm algorithm, Buffer in, Buffer out) const {
+  const AlgorithmProfile& costs = (*profile_)[algorithm];
+  const Family family = algorithm.family();
+  return {.engine = costs.engine,
+          .in = in,
+          .out = out,
+          .compute = (family == Family::kRandom ? out : in).size / costs.throughput,
+          .corrections = {&costs.correction},
+          .streams_output = family == Family::kCipher};
+}
+
+Duration Plan::per_op_of(Algorithm algorithm, const Operation& operation) const {
+  return follow_power_law((*profile_)[algorithm].per_op, operation.key_bits,
+                          algorithm.key_size_exponent());
+}
+
+void Plan::plan_management(const Call& call) {
+  if (const auto listed = profile_->calls.find(call.function); listed != profile_->calls.end()) {
+    add({.engine = kMainEngine, .per_op = listed->second});
+  }
+}
+
+void Plan::plan_init(const Operation& operation) {
+  if (profile_->driver.init == InitMode::kRequest) {
+    const bool key_on_host = (*profile_)[operation.algorithm].on_host();
+    const Pass trip = pass_of(key_on_host ? operation.bulk() : operation.algorithm, {}, {});
+    if (trip.engine) {
+      add(trip);
+    }
+  }
+}
+
+void Plan::plan_finish(const Call& call) {
+  const Operation& operation = call.operation;
+  const Buffer all_input{call.in.size + call.signature, call.in.offset};
+  if (!operation.hash) {
+    Pass pass = pass_of(operation.algorithm, all_input, call.out);
+    pass.per_op = per_op_of(operation.algorithm, operation);
+    add(pass);
+    return;
+  }
+
+  const Buffer digest{operation.hash->digest_size()};
+  Pass hashing = pass_of(*operation.hash, call.in, digest);
+  hashing.per_op = per_op_of(*operation.hash, operation);
+  Pass signing = pass_of(operation.algorithm, {digest.size + call.signature}, call.out);
+  signing.per_op = per_op_of(operation.algorithm, operation);
+  if (hashing.engine && signing.engine) {
+    // The digest never leaves the device.
+    add({signing.engine,
+         all_input,
+         call.out,
+         hashing.per_op + signing.per_op,
+         hashing.compute + signing.compute,
+         {hashing.corrections[0], signing.corrections[0]}});
+  } else {
+    add(hashing);
+    add(signing);
+  }
+}
+
+void Plan::plan_dual(const Call& call) {
+  const bool encrypting = call.operation.role == Role::kEncrypt;
+  Pass cipher = pass_of(call.operation.algorithm, call.in, call.out);
+  const Pass hashing = pass_of(call.second.bulk(), encrypting ? call.in : call.out, {});
+  const DualMode mode = profile_->device.dual;
+
+  if (cipher.engine && hashing.engine &&
+      (mode == DualMode::kSerial || mode == DualMode::kParallel)) {
+    cipher.compute = mode == DualMode::kSerial ? cipher.compute + hashing.compute
+                                               : std::max(cipher.compute, hashing.compute);
+    cipher.corrections[1] = hashing.corrections[0];
+    add(cipher);
+  } else if (cipher.engine && !hashing.engine && encrypting) {
+    // When decrypting, there is no plaintext to hash until the device returns it.
+    cipher.overlapped_host_compute = hashing.time_on_host();
+    add(cipher);
+  } else {
+    add(encrypting ? hashing : cipher);
+    add(encrypting ? cipher : hashing);
+  }
+}
+
+Duration Plan::Pass::correction() const {
+  Duration sum{};
+  for (const Curve* curve : corrections) {
+    sum += curve == nullptr ? Duration::zero() : interpolate(*curve, in.size.count());
+  }
+  return sum;
+}
+
+Duration Plan::Pass::time_on_host() const {
+  return std::max(Duration::zero(), per_op + compute + correction());
+}
+
+Plan::Pass Plan::Pass::split_off(ByteCount size) {
+  const double share = size / in.size;
+  Pass front = *this;
+  front.in = take_front(in, size);
+  front.out = take_front(out, streams_output ? size : ByteCount());
+  front.per_op = {};
+  front.compute = take_share(compute, share);
+  front.overlapped_host_compute = take_share(overlapped_host_compute, share);
+  return front;
+}
+
+}  // namespace p11emu

@@ -1,0 +1,66 @@
+// From a call to the requests and the host's own work that it takes.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "emulator/request.h"
+
+namespace p11emu {
+
+// Whether the device offers the operation's mechanism.
+bool is_supported(const Profile& profile, const Operation& operation);
+
+// Whether a single-step device must refuse the call.
+bool needs_multipart_device(const Profile& profile, const Call& call);
+
+// A stage starts when the one before it has ended.
+struct Stage {
+  // Work that the driver does itself. With a request, it runs while that is away.
+  Duration host_compute{};
+  std::optional<PricedRequest> request;
+};
+
+// The stages of one call, after its `driver.call`. They are made one at a time, since
+// `max_request` can split a call into any number.
+class Plan {
+ public:
+  // Keeps a reference to `profile`.
+  Plan(const Profile& profile, const Call& call);
+
+  [[nodiscard]] bool done() const { return current_ == count_; }
+  Stage next();
+
+ private:
+  // One run over the data, by the host or by the device.
+  struct Pass {
+    std::optional<EngineId> engine;
+    Buffer in;
+    Buffer out;
+    Duration per_op{};
+    Duration compute{};
+    std::array<const Curve*, 2> corrections{};
+    Duration overlapped_host_compute{};
+    // A cipher gives output as it goes; anything else, at the end.
+    bool streams_output = false;
+
+    [[nodiscard]] Duration correction() const;
+    [[nodiscard]] Duration time_on_host() const;
+    Pass split_off(ByteCount size);
+  };
+
+  [[nodiscard]] Pass pass_of(Algorithm algorithm, Buffer in, Buffer out) const;
+  [[nodiscard]] Duration per_op_of(Algorithm algorithm, const Operation& operation) const;
+  void add(const Pass& pass) { passes_[count_++] = pass; }
+  void plan_management(const Call& call);
+  void plan_init(const Operation& operation);
+  void plan_finish(const Call& call);
+  void plan_dual(const Call& call);
+
+  const Profile* profile_;
+  std::array<Pass, 2> passes_;
+  std::uint8_t count_ = 0;
+  std::uint8_t current_ = 0;
+};
+
+}  // namespace p11emu
