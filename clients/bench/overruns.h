@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "clients/report/report.h"
+#include "provider/cryptoki/statistics.h"
+
+namespace p11emu::clients {
+
+// Says what p11emu's module counted during a measurement that lasted `elapsed`, and warns if the
+// host could not keep up with the device. For other modules the facts are empty.
+void report_overruns(Report& report, const std::optional<DeviceStatistics>& before,
+                     const std::optional<DeviceStatistics>& after, Duration elapsed);
+
+}  // namespace p11emu::clients

@@ -1,0 +1,106 @@
+#include "clients/cli/parser.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include "clients/report/formats.h"
+#include "version.h"
+
+namespace p11emu::clients {
+namespace {
+
+void declare(CLI::App& app, const Option& option) {
+  const auto store_all = [option](const CLI::results_t& values) {
+    try {
+      std::ranges::for_each(values, option.store);
+    } catch (const std::exception& error) {
+      throw UsageError(fmt::format("{}: {}", option.name, error.what()));
+    }
+    return true;
+  };
+  CLI::Option* declared = app.add_option(option.name, store_all, option.help)
+                              ->type_name(option.value)
+                              ->required(option.required);
+  if (option.repeats) {
+    declared->expected(1, -1)->allow_extra_args(declared->get_positional())->take_all();
+  }
+}
+
+void declare(CLI::App& app, const Command& command, OutputSettings& output) {
+  app.footer("Example:\n  " + command.example);
+  app.require_subcommand(0, 1);
+  for (const Option& option : command.options) {
+    declare(app, option);
+  }
+  if (command.run) {
+    declare(app, {"--format", "FORMAT", "table (the default), json or csv",
+                  [&output](const std::string& name) { output.format = parse_format(name); }});
+  }
+  if (command.takes_html) {
+    declare(app, {"--html", "FILE", "Also write the report, with plots, as one HTML file",
+                  store_in(output.html)});
+  }
+  for (const Command& subcommand : command.subcommands) {
+    declare(*app.add_subcommand(subcommand.name, subcommand.summary), subcommand, output);
+  }
+}
+
+struct Choice {
+  const Command* command;
+  // As typed: "p11emu bench dual".
+  std::string path;
+};
+
+Choice chosen(const CLI::App& app, const Choice& so_far) {
+  for (const Command& subcommand : so_far.command->subcommands) {
+    if (app.got_subcommand(subcommand.name)) {
+      return chosen(*app.get_subcommand(subcommand.name),
+                    {&subcommand, so_far.path + " " + subcommand.name});
+    }
+  }
+  return so_far;
+}
+
+int fail(int status, const std::string& message) {
+  fmt::print(stderr, "p11emu: {}\n", on_one_line(message));
+  return status;
+}
+
+int run(const Command& command, const OutputSettings& output) {
+  if (!command.run) {
+    std::vector<std::string> names;
+    for (const Command& subcommand : command.subcommands) {
+      names.push_back(subcommand.name);
+    }
+    throw UsageError(fmt::format("name a command: {}", fmt::join(names, ", ")));
+  }
+  return command.run(Output(output));
+}
+
+}  // namespace
+
+int run_command_line(const Command& root, int argc, const char* const* argv) {
+  CLI::App app(root.summary, root.name);
+  app.set_version_flag("--version", fmt::format("{} {}", root.name, kVersion));
+  OutputSettings output;
+  declare(app, root, output);
+
+  const auto choice = [&] { return chosen(app, {&root, root.name}); };
+  const auto misused = [&](const std::exception& error) {
+    return fail(kExitUsage, fmt::format("{} (see '{} --help')", error.what(), choice().path));
+  };
+  try {
+    app.parse(argc, argv);
+    return run(*choice().command, output);
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    return misused(error);
+  } catch (const UsageError& error) {
+    return misused(error);
+  } catch (const std::exception& error) {
+    return fail(kExitFailure, error.what());
+  }
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,131 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+#include <sstream>
+
+#include "clients/bench/benchmarks.h"
+#include "clients/bench/overruns.h"
+#include "clients/commands/commands.h"
+#include "clients/module/module_error.h"
+#include "emulator/quantity.h"
+#include "emulator/text.h"
+
+namespace p11emu::clients {
+namespace {
+
+std::vector<Benchmark> all_benchmarks() {
+  return {
+      overhead_benchmark(),
+      coalescing_benchmark(),
+      dual_benchmark(),
+  };
+}
+
+// Shared by `bench` and its subcommands, so that options may come before or after the name.
+struct BenchSettings {
+  Target target;
+  Duration budget = std::chrono::seconds(20);
+  Algorithms algorithms;
+};
+
+void add_algorithms(Algorithms& algorithms, const std::string& list) {
+  std::istringstream names(list);
+  for (std::string name; std::getline(names, name, ',');) {
+    const BulkAlgorithm* algorithm = &find_bulk_algorithm(name);
+    if (std::ranges::count(algorithms, algorithm) == 0) {
+      algorithms.push_back(algorithm);
+    }
+  }
+}
+
+Duration parse_budget(const std::string& text) {
+  const Duration budget = parse_duration(text);
+  if (budget <= Duration::zero()) {
+    throw UsageError(fmt::format("expected a time above zero, found {}", in_quotes(text)));
+  }
+  return budget;
+}
+
+std::vector<Option> bench_options(BenchSettings& settings) {
+  std::vector<Option> options = target_options(settings.target);
+  options.push_back({"--budget", "TIME", "The most that the whole run may take (default: 20s)",
+                     [&](const std::string& text) { settings.budget = parse_budget(text); }});
+  options.push_back(
+      {.name = "--algorithms",
+       .value = "LIST",
+       .help = "Digests, ciphers and HMACs, with commas (default: sha256,aes-128-cbc)",
+       .store = [&](const std::string& list) { add_algorithms(settings.algorithms, list); },
+       .repeats = true});
+  return options;
+}
+
+Report measure_one(const Benchmark& benchmark, Bench& bench, const Module& module,
+                   const Budget& budget) {
+  const auto before = module.statistics();
+  const Instant start = budget.now();
+  try {
+    Report report = benchmark.measure(bench, budget);
+    report_overruns(report, before, module.statistics(), budget.now() - start);
+    return report;
+  } catch (const ModuleError& error) {
+    throw std::runtime_error(fmt::format(
+        "the module failed during 'bench {}' ({}): check the device, or leave the algorithm out "
+        "with --algorithms",
+        benchmark.name, error.what()));
+  }
+}
+
+Report measure_all(const BenchSettings& settings, const std::vector<Benchmark>& benchmarks) {
+  RealClock clock;
+  const Budget from_start(clock, settings.budget);
+  const Connection connection(settings.target);
+  const Budget budget(clock, from_start.remaining() + connection.time_at_prompt());
+  spend_budgets_on_interrupt();
+
+  Bench bench(connection, settings.target.key, settings.algorithms, budget);
+  Report report{.name = {"bench", "PKCS#11 measurements"}};
+  std::size_t left = benchmarks.size();
+  for (const Benchmark& benchmark : benchmarks) {
+    report.sections.push_back(
+        measure_one(benchmark, bench, connection.module(), budget.first_of(left--)));
+  }
+  if (benchmarks.size() == 1) {
+    report = Report(std::move(report.sections.front()));
+  }
+  connection.describe(report);
+  if (was_interrupted()) {
+    report.notes.emplace_back("Interrupted: this is what had been measured by then.");
+  }
+  return report;
+}
+
+Command command_for(const std::shared_ptr<BenchSettings>& settings, const Benchmark& description,
+                    const std::vector<Benchmark>& benchmarks) {
+  return {.name = description.name,
+          .summary = description.summary,
+          .example = description.example,
+          .options = bench_options(*settings),
+          .takes_html = true,
+          .run = [settings, benchmarks](const Output& output) {
+            output.write(measure_all(*settings, benchmarks));
+            return was_interrupted() ? kExitInterrupted : kExitSuccess;
+          }};
+}
+
+}  // namespace
+
+Command bench_command() {
+  const auto settings = std::make_shared<BenchSettings>();
+  Command command = command_for(
+      settings,
+      {"bench", "Measure a module; alone, runs overhead, coalescing and dual into one report",
+       "p11emu bench --module /usr/lib/softhsm/libsofthsm2.so --token demo --html report.html"},
+      {overhead_benchmark(), coalescing_benchmark(), dual_benchmark()});
+  for (const Benchmark& benchmark : all_benchmarks()) {
+    command.subcommands.push_back(command_for(settings, benchmark, {benchmark}));
+  }
+  return command;
+}
+
+}  // namespace p11emu::clients

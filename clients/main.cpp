@@ -1,0 +1,6 @@
+#include "clients/cli/parser.h"
+#include "clients/commands/commands.h"
+
+int main(int argc, char** argv) {
+  return p11emu::clients::run_command_line(p11emu::clients::all_commands(), argc, argv);
+}

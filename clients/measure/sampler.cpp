@@ -1,0 +1,126 @@
+#include "clients/measure/sampler.h"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+namespace p11emu::clients {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A short operation is slowed by the caches that other variants left cold. Its turn is a burst
+// whose first run is not counted.
+constexpr Duration kBurstLength = 300us;
+constexpr std::size_t kMostSamplesInBurst = 12;
+
+// A first turn is thrown away as a warm-up, unless it took more than this share of the budget.
+constexpr double kLongestWarmUp = 0.01;
+
+// With nine turns, the interval can leave out an outlier on each side.
+constexpr std::size_t kFewestTurns = 9;
+constexpr std::size_t kMostTurns = 300;
+// Closer than this, we would be measuring the timer.
+constexpr Duration kResolution = 20ns;
+
+}  // namespace
+
+Sampler::Sampler(Budget budget, SamplerHooks hooks) : budget_(budget), hooks_(std::move(hooks)) {
+  std::vector<Duration> costs(64);
+  std::ranges::generate(costs, [this] { return time([] {}); });
+  timer_cost_ = std::ranges::min(costs);
+}
+
+std::optional<Sampler::Id> Sampler::add(Variant variant, Duration expected) {
+  if (!budget_.allows(expected)) {
+    return std::nullopt;
+  }
+  Record record{std::move(variant)};
+  take_turn(record);
+  if (record.turn_length < budget_.length() * kLongestWarmUp &&
+      budget_.allows(record.turn_length)) {
+    record = {std::move(record.variant)};
+    take_turn(record);
+  }
+  records_.push_back(std::move(record));
+  return records_.size() - 1;
+}
+
+void Sampler::refine() {
+  std::vector<Id> order(records_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::minstd_rand random;
+  for (std::size_t turn = 1; turn < kMostTurns && !std::ranges::all_of(records_, is_stable);
+       ++turn) {
+    std::ranges::shuffle(order, random);
+    for (const Id id : order) {
+      if (!budget_.allows(records_[id].turn_length)) {
+        return;
+      }
+      take_turn(records_[id]);
+    }
+  }
+}
+
+Summary Sampler::summary(Id id) const {
+  const Record& record = records_.at(id);
+  Summary summary = summarise(record.samples, record.turn_medians);
+  if (record.counted) {
+    const auto runs = static_cast<double>(record.runs);
+    summary.requests = static_cast<double>(record.counted->requests) / runs;
+    summary.overruns = static_cast<double>(record.counted->overruns) / runs;
+  }
+  return summary;
+}
+
+Duration Sampler::time(const std::function<void()>& operation) const {
+  const Instant start = budget_.now();
+  operation();
+  return std::max(Duration::zero(), budget_.now() - start - timer_cost_);
+}
+
+std::optional<DeviceStatistics> Sampler::read_statistics() const {
+  return hooks_.read_statistics ? hooks_.read_statistics() : std::nullopt;
+}
+
+void Sampler::take_turn(Record& record) {
+  const Instant start = budget_.now();
+  if (record.variant.prepare) {
+    record.variant.prepare();
+  }
+  const auto before = read_statistics();
+  std::vector<Duration> burst;
+  burst.reserve(kMostSamplesInBurst + 1);
+  Duration spent{};
+  do {
+    burst.push_back(time(record.variant.operation));
+    spent += burst.back();
+  } while (spent < kBurstLength && burst.size() <= kMostSamplesInBurst &&
+           budget_.allows(burst.back()));
+
+  record.runs += burst.size();
+  if (const auto after = read_statistics(); before && after) {
+    const DeviceStatistics so_far = record.counted.value_or(DeviceStatistics());
+    record.counted = {.requests = so_far.requests + after->requests - before->requests,
+                      .overruns = so_far.overruns + after->overruns - before->overruns};
+  }
+  if (burst.size() > 1) {
+    burst.erase(burst.begin());
+  }
+  record.samples.insert(record.samples.end(), burst.begin(), burst.end());
+  record.turn_medians.push_back(median_of(burst));
+  record.turn_length = budget_.now() - start;
+  if (hooks_.after_turn) {
+    hooks_.after_turn();
+  }
+}
+
+bool Sampler::is_stable(const Record& record) {
+  if (record.turn_medians.size() < kFewestTurns) {
+    return false;
+  }
+  const Summary summary = summarise(record.turn_medians, record.turn_medians);
+  return summary.uncertainty <= std::max(kResolution, summary.median * record.variant.tolerance);
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,68 @@
+// Times operations that are to be compared, in turns, until they are stable or time is up.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "clients/analysis/summary.h"
+#include "clients/measure/budget.h"
+#include "provider/cryptoki/statistics.h"
+
+namespace p11emu::clients {
+
+struct Variant {
+  std::function<void()> operation;
+  // Stable means that the median is known within this share of itself.
+  double tolerance = 0.01;
+  // If set, runs untimed before each turn.
+  std::function<void()> prepare;
+};
+
+// Both are optional, and neither is timed.
+struct SamplerHooks {
+  std::function<std::optional<DeviceStatistics>()> read_statistics;
+  std::function<void()> after_turn;
+};
+
+class Sampler {
+ public:
+  using Id = std::size_t;
+
+  explicit Sampler(Budget budget, SamplerHooks hooks = {});
+
+  // Warms the variant up and gives it a first turn, so that the caller can choose the next one
+  // from its summary. Empty if the budget does not allow one operation of the `expected` length.
+  // If the operation throws, the variant is left out.
+  std::optional<Id> add(Variant variant, Duration expected);
+
+  // Gives all variants further turns, in a new order each round, so that drift hits all alike.
+  void refine();
+
+  [[nodiscard]] Summary summary(Id id) const;
+  [[nodiscard]] const Budget& budget() const { return budget_; }
+
+ private:
+  struct Record {
+    Variant variant;
+    std::vector<Duration> samples;
+    std::vector<Duration> turn_medians;
+    std::uint64_t runs = 0;
+    std::optional<DeviceStatistics> counted;
+    // Of the latest turn, with its untimed parts.
+    Duration turn_length{};
+  };
+
+  [[nodiscard]] Duration time(const std::function<void()>& operation) const;
+  [[nodiscard]] std::optional<DeviceStatistics> read_statistics() const;
+  void take_turn(Record& record);
+  [[nodiscard]] static bool is_stable(const Record& record);
+
+  Budget budget_;
+  SamplerHooks hooks_;
+  // What timing an empty operation gives; taken off every sample.
+  Duration timer_cost_{};
+  std::vector<Record> records_;
+};
+
+}  // namespace p11emu::clients

@@ -1,0 +1,170 @@
+#include "clients/module/connection.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "clients/module/module_error.h"
+#include "clients/module/vocabulary.h"
+#include "clients/report/formats.h"
+#include "emulator/config/settings.h"
+
+namespace p11emu::clients {
+namespace {
+
+std::string listed(const std::vector<Token>& tokens) {
+  std::vector<std::string> names;
+  names.reserve(tokens.size());
+  for (const Token& token : tokens) {
+    names.push_back(fmt::format("\"{}\" in slot {}", token.label(), token.slot));
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+Token choose(const std::vector<Token>& tokens, const Target& target) {
+  if (tokens.empty()) {
+    throw std::runtime_error(
+        "the module has no initialised token: make one, as with pkcs11-tool --init-token");
+  }
+  std::vector<Token> matching;
+  std::ranges::copy_if(tokens, std::back_inserter(matching), [&](const Token& token) {
+    return target.token.value_or(token.label()) == token.label() &&
+           target.slot.value_or(token.slot) == token.slot &&
+           (!target.key || target.key->matches(token));
+  });
+  if (matching.empty()) {
+    throw std::runtime_error(fmt::format(
+        "no token matches --token, --slot or --key: the module has {}", listed(tokens)));
+  }
+  // A guess could spend a login attempt on the wrong token.
+  if (matching.size() > 1) {
+    throw UsageError(
+        fmt::format("choose a token with --token or --slot: the module has {}", listed(matching)));
+  }
+  return matching.front();
+}
+
+}  // namespace
+
+std::vector<Option> target_options(Target& target) {
+  return {
+      {"--module", "FILE", "The PKCS#11 module (default: p11emu's own)", store_in(target.module)},
+      {"--profile", "NAME", "The device that p11emu's module emulates; sets P11EMU_PROFILE",
+       store_in(target.profile)},
+      {"--token", "LABEL", "The token, if there are several", store_in(target.token)},
+      {"--slot", "ID", "The token, by its slot",
+       [&target](const std::string& id) { target.slot = parse_whole_number(id); }},
+      {"--pin", "PIN", "The user's PIN (default: P11EMU_PIN, else a prompt on a terminal)",
+       store_in(target.pin)},
+      {"--key", "URI", "A secret key to use in place of a session key, as pkcs11:object=mykey",
+       [&target](const std::string& uri) { target.key.emplace(uri); }},
+  };
+}
+
+Connection::Connection(const Target& target) : path_(target.module.value_or(own_module_path())) {
+  if (target.profile) {
+    load_named_profile(*target.profile);
+    setenv("P11EMU_PROFILE", target.profile->c_str(), /*overwrite=*/1);
+  }
+  std::error_code missing;
+  const bool is_own = equivalent(path_, own_module_path(), missing);
+  if (is_own) {
+    read_own_settings();
+  }
+  module_.emplace(path_);
+  if (target.profile && !is_own && !module_->statistics()) {
+    throw UsageError(fmt::format(
+        "--profile has no effect on {0}: to put it under the device, drop --module and set "
+        "P11EMU_BACKEND={0}",
+        path_.string()));
+  }
+  open_token(target);
+  log_in(target);
+}
+
+void Connection::describe(Report& report) const {
+  report.facts.insert(report.facts.begin(), {{{"module", "Module"}, path_.string()},
+                                             {{"backend", "Back end"}, backend_},
+                                             {{"profile", "Profile"}, profile_},
+                                             {{"coalesce_bytes", "Coalescing"}, coalesce_},
+                                             {{"token", "Token"}, token_.label()}});
+  report.notes.insert(report.notes.begin(), notes_.begin(), notes_.end());
+}
+
+void Connection::read_own_settings() {
+  const Settings settings = read_settings(vocabulary());
+  profile_ = settings.profile.name;
+  is_built_in_token_ = !settings.backend;
+  if (settings.backend) {
+    backend_ = settings.backend->string();
+  }
+  if (!settings.coalesce.empty()) {
+    coalesce_ = settings.coalesce;
+  }
+  if (!settings.profile.has_device()) {
+    notes_.emplace_back(
+        "No device is emulated, so these are the token's own times. Choose one with --profile; "
+        "'p11emu profiles' lists them.");
+  }
+}
+
+void Connection::open_token(const Target& target) {
+  std::vector<Token> tokens = module_->tokens();
+  std::erase_if(tokens, [](const Token& token) { return !token.has(CKF_TOKEN_INITIALIZED); });
+  if (tokens.empty() && is_built_in_token_ && !target.token && !target.slot && !target.key) {
+    module_.reset();
+    throwaway_.emplace();
+    module_.emplace(path_);
+    tokens = {ThrowawayToken::initialise(*module_)};
+    notes_.emplace_back("There was no token, so a throwaway one was made in a temporary folder.");
+  }
+  token_ = choose(tokens, target);
+  session_.emplace(*module_, token_.slot);
+}
+
+std::optional<std::string> Connection::find_pin(const Target& target) {
+  if (throwaway_) {
+    return std::string(ThrowawayToken::kPin);
+  }
+  if (target.pin) {
+    return target.pin;
+  }
+  if (target.key && target.key->pin()) {
+    return target.key->pin();
+  }
+  if (const char* pin = std::getenv("P11EMU_PIN")) {
+    return pin;
+  }
+  if (isatty(STDIN_FILENO) == 0 || !token_.has(CKF_LOGIN_REQUIRED) ||
+      !token_.has(CKF_USER_PIN_INITIALIZED)) {
+    return std::nullopt;
+  }
+  const std::string prompt =
+      fmt::format("PIN for \"{}\"{} (Enter for none): ", on_one_line(token_.label()),
+                  token_.has(CKF_USER_PIN_FINAL_TRY) ? ", which a wrong one will lock" : "");
+  const auto start = std::chrono::steady_clock::now();
+  const char* typed = getpass(prompt.c_str());
+  time_at_prompt_ = std::chrono::steady_clock::now() - start;
+  return typed == nullptr ? "" : typed;
+}
+
+void Connection::log_in(const Target& target) {
+  // An empty PIN is an unset variable far more often than a PIN, and would cost an attempt.
+  const std::string pin = find_pin(target).value_or("");
+  if (pin.empty()) {
+    if (token_.has(CKF_LOGIN_REQUIRED)) {
+      notes_.emplace_back("No PIN was given, so the session was not logged in.");
+    }
+    return;
+  }
+  const CK_RV result = (*module_)->C_Login(session_->handle(), CKU_USER, c_text(pin), pin.size());
+  if (result != CKR_OK && result != CKR_USER_ALREADY_LOGGED_IN) {
+    throw std::runtime_error(
+        fmt::format("cannot log in to \"{}\" ({}): check the PIN, as wrong ones may lock the token",
+                    token_.label(), ModuleError("C_Login", result).what()));
+  }
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,64 @@
+// From the command line to a session on a token, logged in if a PIN is to be had.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "clients/cli/command.h"
+#include "clients/module/key_uri.h"
+#include "clients/module/module.h"
+#include "clients/module/session.h"
+#include "clients/module/throwaway_token.h"
+
+namespace p11emu::clients {
+
+struct Target {
+  std::optional<std::filesystem::path> module;
+  std::optional<std::string> profile;
+  std::optional<std::string> token;
+  std::optional<CK_SLOT_ID> slot;
+  std::optional<std::string> pin;
+  std::optional<KeyUri> key;
+};
+
+// They store into `target`, which must outlive them.
+std::vector<Option> target_options(Target& target);
+
+class Connection {
+ public:
+  explicit Connection(const Target& target);
+
+  [[nodiscard]] const Module& module() const { return *module_; }
+  [[nodiscard]] const Token& token() const { return token_; }
+  [[nodiscard]] const Session& session() const { return *session_; }
+  // How long the user took to type the PIN.
+  [[nodiscard]] Duration time_at_prompt() const { return time_at_prompt_; }
+
+  // Adds the module, token and profile as facts, and a note on anything unusual.
+  void describe(Report& report) const;
+
+ private:
+  void read_own_settings();
+  void open_token(const Target& target);
+  std::optional<std::string> find_pin(const Target& target);
+  void log_in(const Target& target);
+
+  std::filesystem::path path_;
+  // These three are known for p11emu's own module only, and no measurement uses them.
+  Cell profile_;
+  Cell backend_;
+  Cell coalesce_;
+  bool is_built_in_token_ = false;
+  std::vector<std::string> notes_;
+  Duration time_at_prompt_{};
+
+  // In the order in which they must be set up.
+  std::optional<ThrowawayToken> throwaway_;
+  std::optional<Module> module_;
+  Token token_{};
+  std::optional<Session> session_;
+};
+
+}  // namespace p11emu::clients

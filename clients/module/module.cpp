@@ -1,0 +1,46 @@
+#include "clients/module/module.h"
+
+#include <fmt/core.h>
+
+#include "clients/module/module_error.h"
+#include "provider/cryptoki/names.h"
+
+namespace p11emu::clients {
+
+std::filesystem::path own_module_path() {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename("libp11emu.so");
+}
+
+std::string Token::label() const { return read_padded(info.label); }
+
+Module::Module(const std::filesystem::path& path) : Library(path) {
+  CK_C_INITIALIZE_ARGS arguments{.flags = CKF_OS_LOCKING_OK};
+  if (const CK_RV result = functions().C_Initialize(&arguments); result != CKR_OK) {
+    throw std::runtime_error(fmt::format("{} did not start ({}): check its settings", path.string(),
+                                         ModuleError("C_Initialize", result).what()));
+  }
+}
+
+Module::~Module() { functions().C_Finalize(nullptr); }
+
+std::vector<Token> Module::tokens() const {
+  CK_ULONG count = 0;
+  P11EMU_CALL(*this, C_GetSlotList, CK_TRUE, nullptr, &count);
+  std::vector<CK_SLOT_ID> slots(count);
+  P11EMU_CALL(*this, C_GetSlotList, CK_TRUE, slots.data(), &count);
+  slots.resize(count);
+
+  std::vector<Token> tokens;
+  for (const CK_SLOT_ID slot : slots) {
+    Token token{slot};
+    const CK_RV result = functions().C_GetTokenInfo(slot, &token.info);
+    // Another vendor's card in one reader must not hide the token in the next.
+    if (result != CKR_TOKEN_NOT_RECOGNIZED && result != CKR_TOKEN_NOT_PRESENT) {
+      check("C_GetTokenInfo", result);
+      tokens.push_back(token);
+    }
+  }
+  return tokens;
+}
+
+}  // namespace p11emu::clients

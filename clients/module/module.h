@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "provider/cryptoki/library.h"
+
+namespace p11emu::clients {
+
+// libp11emu.so, beside this program.
+std::filesystem::path own_module_path();
+
+struct Token {
+  CK_SLOT_ID slot;
+  CK_TOKEN_INFO info;
+
+  [[nodiscard]] std::string label() const;
+  [[nodiscard]] bool has(CK_FLAGS flag) const { return (info.flags & flag) != 0; }
+};
+
+// A module between C_Initialize and C_Finalize.
+class Module : public Library {
+ public:
+  explicit Module(const std::filesystem::path& path);
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  ~Module();
+
+  // Those not yet initialised too.
+  [[nodiscard]] std::vector<Token> tokens() const;
+};
+
+}  // namespace p11emu::clients

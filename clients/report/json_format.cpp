@@ -1,0 +1,98 @@
+#include <nlohmann/json.hpp>
+
+#include <array>
+
+#include "clients/report/formats.h"
+
+namespace p11emu::clients {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Raised only when a field is removed or changes its meaning.
+constexpr int kFormatVersion = 1;
+
+Json cell_json(const Cell& cell) {
+  if (const auto* text = std::get_if<std::string>(&cell)) {
+    return *text;
+  }
+  if (const auto* count = std::get_if<std::uint64_t>(&cell)) {
+    return *count;
+  }
+  if (const auto* size = std::get_if<ByteCount>(&cell)) {
+    return size->count();
+  }
+  const auto number = cell_number(cell);
+  return number ? Json(*number) : Json();
+}
+
+Json table_json(const Table& table) {
+  Json rows = Json::array();
+  for (const auto& cells : table.rows) {
+    Json& row = rows.emplace_back(Json::object());
+    for (std::size_t index = 0; index < table.columns.size(); ++index) {
+      row[table.columns[index].key] = cell_json(cells.at(index));
+    }
+  }
+  return rows;
+}
+
+void add_fields(Json& object, const Report& report) {
+  for (const Fact& fact : report.facts) {
+    object[fact.name.key] = cell_json(fact.value);
+  }
+  for (const Table& table : report.tables) {
+    object[table.name.key] = table_json(table);
+  }
+  for (const Report& section : report.sections) {
+    add_fields(object[section.name.key], section);
+  }
+  object["notes"] = report.notes;
+  object["findings"] = report.findings;
+}
+
+Json axis_json(const Axis& axis) {
+  constexpr std::array kUnits = {"number", "seconds", "bytes", "bytes_per_second"};
+  return {{"label", axis.label},
+          {"unit", kUnits.at(static_cast<std::size_t>(axis.unit))},
+          {"logarithmic", axis.logarithmic}};
+}
+
+Json series_json(const Series& series) {
+  constexpr std::array kStrokes = {"joined_points", "points", "line", "dashes"};
+  Json points = Json::array();
+  for (const Point& point : series.points) {
+    points.push_back({{"x", point.x}, {"y", point.y}});
+  }
+  return {{"label", series.label},
+          {"colour", series.colour},
+          {"stroke", kStrokes.at(static_cast<std::size_t>(series.stroke))},
+          {"points", points}};
+}
+
+// A token's label may be cut in the middle of a character, or not be UTF-8 at all.
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string render_json(const Report& report) {
+  Json object = {{"format_version", kFormatVersion}, {"report", report.name.key}};
+  add_fields(object, report);
+  return dump(object, 2) + "\n";
+}
+
+std::string render_plot_json(const Plot& plot) {
+  Json object = {{"x", axis_json(plot.x)}, {"y", axis_json(plot.y)}, {"series", Json::array()}};
+  for (const Series& series : plot.series) {
+    object["series"].push_back(series_json(series));
+  }
+  std::string text;
+  for (const char character : dump(object, -1)) {
+    text += character == '<' ? "\\u003c" : std::string(1, character);
+  }
+  return text;
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,51 @@
+#include "clients/report/report.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "emulator/quantity.h"
+
+namespace p11emu::clients {
+namespace {
+
+std::string three_digits(double number) {
+  return std::abs(number) < 100 ? fmt::format("{:.3g}", number) : fmt::format("{:.0f}", number);
+}
+
+struct AsText {
+  std::string operator()(std::monostate /*empty*/) const { return "-"; }
+  std::string operator()(const std::string& text) const { return text; }
+  std::string operator()(std::uint64_t count) const { return std::to_string(count); }
+  std::string operator()(double number) const { return three_digits(number); }
+  std::string operator()(Duration time) const { return to_text(time); }
+  std::string operator()(ByteCount size) const { return to_text(size); }
+  std::string operator()(ByteRate rate) const {
+    return std::isfinite(rate.per_second) ? to_text(rate) : "-";
+  }
+  std::string operator()(Factor factor) const { return three_digits(factor.times) + "x"; }
+  std::string operator()(Share share) const { return fmt::format("{:.1f}%", share.fraction * 100); }
+};
+
+struct AsNumber {
+  double operator()(std::monostate /*empty*/) const { return std::nan(""); }
+  double operator()(const std::string& /*text*/) const { return std::nan(""); }
+  double operator()(std::uint64_t count) const { return static_cast<double>(count); }
+  double operator()(double number) const { return number; }
+  double operator()(Duration time) const { return to_seconds(time); }
+  double operator()(ByteCount size) const { return static_cast<double>(size.count()); }
+  double operator()(ByteRate rate) const { return rate.per_second; }
+  double operator()(Factor factor) const { return factor.times; }
+  double operator()(Share share) const { return share.fraction; }
+};
+
+}  // namespace
+
+std::string cell_text(const Cell& cell) { return std::visit(AsText(), cell); }
+
+std::optional<double> cell_number(const Cell& cell) {
+  const double number = std::visit(AsNumber(), cell);
+  return std::isfinite(number) ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,68 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "clients/report/formats.h"
+
+namespace p11emu::clients {
+namespace {
+
+std::string facts_text(const std::vector<Fact>& facts) {
+  std::size_t width = 0;
+  for (const Fact& fact : facts) {
+    width = std::max(width, is_shown(fact) ? fact.name.label.size() : 0);
+  }
+  std::string text;
+  for (const Fact& fact : facts) {
+    if (is_shown(fact)) {
+      text +=
+          fmt::format("  {:<{}}  {}\n", fact.name.label, width, on_one_line(cell_text(fact.value)));
+    }
+  }
+  return text;
+}
+
+std::string table_text(const Table& table) {
+  auto columns = shown_columns(table);
+  if (columns.empty()) {
+    return "";
+  }
+  std::vector<std::string> lines(table.rows.size() + 1);
+  for (ShownColumn& column : columns) {
+    column.cells.insert(column.cells.begin(), column.heading);
+    const std::size_t width = std::ranges::max(column.cells, {}, &std::string::size).size();
+    for (std::size_t row = 0; row < lines.size(); ++row) {
+      lines[row] += column.numeric ? fmt::format("  {:>{}}", column.cells[row], width)
+                                   : fmt::format("  {:<{}}", column.cells[row], width);
+    }
+  }
+  std::string text = on_one_line(table.name.label) + "\n";
+  for (const std::string& line : lines) {
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+std::string sentences_text(const std::vector<std::string>& sentences, std::string_view prefix) {
+  std::string text;
+  for (const std::string& sentence : sentences) {
+    text += fmt::format("{}{}\n", prefix, on_one_line(sentence));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string render_table(const Report& report) {
+  const std::string title = on_one_line(report.name.label);
+  std::vector<std::string> blocks = {
+      fmt::format("{}\n{:=<{}}\n{}", title, "", title.size(), facts_text(report.facts))};
+  std::ranges::transform(report.tables, std::back_inserter(blocks), table_text);
+  blocks.push_back(sentences_text(report.notes, "Note: "));
+  std::ranges::transform(report.sections, std::back_inserter(blocks), render_table);
+  blocks.push_back(sentences_text(report.findings, ""));
+  std::erase(blocks, "");
+  return fmt::format("{}", fmt::join(blocks, "\n"));
+}
+
+}  // namespace p11emu::clients
