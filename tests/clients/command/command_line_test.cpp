@@ -1,0 +1,114 @@
+#include <filesystem>
+
+#include "clients/commands/commands.h"
+#include "tests/clients/command/fixture.h"
+#include "version.h"
+
+namespace p11emu::test {
+namespace {
+
+using CommandLine = CommandTest;
+
+TEST_F(CommandLine, EveryCommandsHelpHasAnExampleOfIt) {
+  const std::function<void(const clients::Command&, const std::string&)> check =
+      [&](const clients::Command& command, const std::string& path) {
+        EXPECT_THAT(p11emu(path + " --help"), HasSubstr("Example:\n  p11emu" + path + " "));
+        for (const auto& subcommand : command.subcommands) {
+          check(subcommand, path + " " + subcommand.name);
+        }
+      };
+  check(clients::all_commands(), "");
+  EXPECT_EQ(p11emu("--version"), std::string("p11emu ") + kVersion + "\n");
+}
+
+TEST_F(CommandLine, MisuseIsOneLineAndStatusTwo) {
+  expect_error("", 2, "name a command: bench");
+  expect_error("bnech", 2, "bnech");
+  expect_error("bench dual --colour", 2, "see 'p11emu bench dual --help'");
+  expect_error("bench --format xml", 2, "--format: expected table, json or csv");
+  expect_error("bench --budget 20", 2, "--budget: ");
+  expect_error("bench --budget 0s", 2, "above zero");
+  expect_error("bench --slot one", 2, "--slot: expected a whole number");
+  expect_error("bench --algorithms sha256,rsa-private", 2, "cannot measure \"rsa-private\"");
+  expect_error("bench --key mykey", 2, "--key: expected a URI");
+  expect_error("bench --key pkcs11:objcet=a", 2, "unknown attribute");
+  expect_error("profiles --html x.html", 2, "--html");
+}
+
+TEST_F(CommandLine, FailureIsOneLineAndStatusOne) {
+  expect_error("bench --module missing.so", 1, "missing.so");
+  expect_error("bench --profile missing", 1, "pci-3des");
+  expect_error("profiles >/dev/full", 1, "cannot write to standard output");
+  sandbox.use_profile("[device]\nsetpu = '1us'");
+  expect_error("bench", 1, "profile.toml:2");
+}
+
+TEST_F(CommandLine, AnUnwritableReportFailsBeforeAnythingElse) {
+  expect_error("bench --module missing.so --html no/such/folder.html", 1, "no/such/folder.html");
+  expect_error("bench --module missing.so --html .", 1, "Is a directory");
+}
+
+TEST_F(CommandLine, AFailedRunLeavesReportsAsTheyWere) {
+  sandbox.write("old.html", "old");
+  expect_error("bench --module missing.so --html old.html", 1, "missing.so");
+  expect_error("bench --module missing.so --html new.html", 1, "missing.so");
+  EXPECT_EQ(sandbox.read("old.html"), "old");
+  EXPECT_FALSE(exists(sandbox.path("new.html")));
+}
+
+using Explain = CommandTest;
+
+// The worked example of the model.
+TEST_F(Explain, AddsUpTheTerms) {
+  const auto fields = json("explain --profile pci-3des --algorithm des3-cbc --bytes 4KiB");
+  EXPECT_NEAR(fields.number("/seconds"), 425.75e-6, 0.005e-6);
+  EXPECT_NEAR(fields.number("/bus_seconds"), 77.42e-6, 0.005e-6);
+  EXPECT_NEAR(fields.number("/compute_seconds"), 341.33e-6, 0.005e-6);
+  double sum = 0;
+  for (const std::string index : {"0", "1", "2", "3"}) {
+    sum += fields.number("/terms/" + index + "/term_seconds");
+  }
+  EXPECT_DOUBLE_EQ(sum, fields.number("/seconds"));
+}
+
+TEST_F(Explain, PricesAKeySizeUnderTheConfiguredProfile) {
+  sandbox.use_profile("algorithms.rsa-private.per_op = { 1024 = '4ms', 2048 = '25ms' }");
+  EXPECT_DOUBLE_EQ(json("explain --algorithm rsa-private").number("/seconds"), 0.025);
+  EXPECT_DOUBLE_EQ(json("explain --algorithm rsa-private --key-bits 1024").number("/seconds"),
+                   0.004);
+  EXPECT_THAT(p11emu("explain --algorithm sha1 --bytes 1"), HasSubstr("no cost"));
+}
+
+TEST_F(Explain, RefusesWhatItCannotAnswer) {
+  sandbox.use_profile("algorithms.aes-gcm.supported = false\ndriver.max_request = '16B'");
+  expect_error("explain --algorithm aes-256-gcm --bytes 1", 1, "does not support aes-256-gcm");
+  expect_error("explain --algorithm sha256", 2, "--bytes is required");
+  expect_error("explain --algorithm sha256 --bytes 10GB", 2, "at most 256 MiB");
+  expect_error("explain --algorithm rot13 --bytes 1", 2, "choose from");
+  expect_error("explain --algorithm aes-128-cbc --bytes 16 --key-bits 256", 2, "128 bits");
+  expect_error("explain --algorithm rsa-private --key-bits 0", 2, "--key-bits");
+}
+
+using Profiles = CommandTest;
+
+TEST_F(Profiles, ListsTheShippedOnes) {
+  EXPECT_THAT(p11emu("profiles"),
+              testing::AllOf(HasSubstr("\n  none "), HasSubstr("\n  pci-3des ")));
+}
+
+TEST_F(Profiles, ChecksAndShowsNamedOnes) {
+  sandbox.write("mine.toml",
+                "description = '=mine'\nalgorithms.aes.throughput = '8MB/s'\n"
+                "algorithms.rsa-private.per_op = '4ms'");
+  const auto fields = json("profiles none mine.toml");
+  EXPECT_EQ(fields.text("/profiles/0/aes_bytes_per_second"), "null");
+  EXPECT_DOUBLE_EQ(fields.number("/profiles/1/aes_bytes_per_second"), 8e6);
+  EXPECT_DOUBLE_EQ(fields.number("/profiles/1/rsa_signatures_per_second"), 250);
+  EXPECT_THAT(p11emu("profiles mine.toml --format csv"), HasSubstr(",'=mine,"));
+
+  sandbox.write("bad.toml", "\nbus.bandwidth = 5");
+  expect_error("profiles none bad.toml", 1, "bad.toml:2");
+}
+
+}  // namespace
+}  // namespace p11emu::test
