@@ -36,6 +36,8 @@ void sleep_until(Instant time) {
 
 }  // namespace
 
+Instant RealClock::now() { return std::chrono::steady_clock::now(); }
+
 void RealClock::wait_until(Instant deadline) {
   for (Instant time = now(); time < deadline; time = now()) {
     if (deadline - time > kSpin) {

@@ -20,7 +20,7 @@ class Clock {
 // The system's monotonic clock, which all processes share.
 class RealClock : public Clock {
  public:
-  Instant now() final { return std::chrono::steady_clock::now(); }
+  Instant now() final;
   void wait_until(Instant deadline) override;
 };
 

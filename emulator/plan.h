@@ -8,8 +8,9 @@
 
 namespace p11emu {
 
-// Whether the device offers the operation's mechanism.
 bool is_supported(const Profile& profile, const Operation& operation);
+// Whether the device offers the operation's mechanism at all.
+bool is_supported_with_some_key(const Profile& profile, const Operation& operation);
 
 // Whether a single-step device must refuse the call.
 bool needs_multipart_device(const Profile& profile, const Call& call);

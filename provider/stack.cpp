@@ -1,14 +1,54 @@
 #include "provider/stack.h"
 
+#include <fmt/core.h>
+
+#include "provider/layers/coalescing_layer.h"
+#include "provider/layers/device_layer.h"
+#include "provider/layers/driver_layer.h"
+#include "provider/layers/mechanism_filter.h"
+#include "provider/proxy/second_session_layer.h"
+#include "provider/proxy/wrapped_module.h"
 #include "provider/token/token.h"
 
 namespace p11emu {
+namespace {
 
-Stack::Stack(Settings settings, CK_FLAGS /*initialize_flags*/, Clock& /*clock*/)
-    : settings_(std::move(settings)), top_(token::open_tokens(settings_.token_dir)) {}
+std::unique_ptr<Layer> open_back_end(const Settings& settings, CK_FLAGS initialize_flags) {
+  try {
+    if (settings.backend) {
+      return std::make_unique<SecondSessionLayer>(
+          std::make_unique<WrappedModule>(*settings.backend, initialize_flags));
+    }
+    return token::open_tokens(settings.token_dir);
+  } catch (const std::runtime_error& error) {
+    throw BadSetting(fmt::format("{}: {}", settings.back_end_origin, error.what()));
+  }
+}
 
-Status Stack::read_statistics(DeviceStatistics& /*statistics*/) const {
-  return CKR_FUNCTION_NOT_SUPPORTED;
+}  // namespace
+
+Stack::Stack(Settings settings, CK_FLAGS initialize_flags, Clock& clock)
+    : settings_(std::move(settings)), top_(open_back_end(settings_, initialize_flags)) {
+  const Profile& profile = settings_.profile;
+  const bool has_device = profile.has_device();
+  if (!std::ranges::all_of(profile.algorithms, &AlgorithmProfile::supported)) {
+    push<MechanismFilter>(profile);
+  }
+  if (has_device) {
+    push<DeviceLayer>(profile);
+  }
+  if (!settings_.coalesce.empty()) {
+    push<CoalescingLayer>(settings_.coalesce);
+  }
+  if (has_device) {
+    driver_ = &push<DriverLayer>(profile, clock);
+  }
+}
+
+Status Stack::read_statistics(DeviceStatistics& statistics) const {
+  P11EMU_TRY(require(driver_ != nullptr, CKR_FUNCTION_NOT_SUPPORTED));
+  statistics = driver_->statistics();
+  return CKR_OK;
 }
 
 }  // namespace p11emu

@@ -10,6 +10,8 @@
 
 namespace p11emu {
 
+class DriverLayer;
+
 // The token or wrapped module, under just the layers that the settings ask for.
 class Stack {
  public:
@@ -20,8 +22,16 @@ class Stack {
   Status read_statistics(DeviceStatistics& statistics) const;
 
  private:
+  template <class NewLayer, class... Rest>
+  NewLayer& push(Rest&&... rest) {
+    top_ = std::make_unique<NewLayer>(std::move(top_), std::forward<Rest>(rest)...);
+    return static_cast<NewLayer&>(*top_);
+  }
+
+  // The layers refer to its profile.
   Settings settings_;
   std::unique_ptr<Layer> top_;
+  const DriverLayer* driver_ = nullptr;
 };
 
 }  // namespace p11emu

@@ -33,17 +33,18 @@ std::optional<fs::path> xdg_folder(const char* name, const char* under_home) {
 class Setting {
  public:
   explicit Setting(const char* variable_name)
-      : variable_name_(variable_name), text_(variable(variable_name)) {}
+      : origin_(variable_name), text_(variable(variable_name)) {}
 
   void fall_back_on(const TomlValue& key, const fs::path& config_folder) {
     if (!text_ && !key.text_or_number().empty()) {
       text_ = key.text_or_number();
-      key_ = key;
+      origin_ = key.where();
       folder_ = config_folder;
     }
   }
 
   explicit operator bool() const { return text_.has_value(); }
+  [[nodiscard]] const std::string& origin() const { return origin_; }
   [[nodiscard]] const fs::path& folder() const { return folder_; }
 
   // No shell has expanded a tilde in a file or in quotes.
@@ -53,16 +54,12 @@ class Setting {
   }
 
   [[noreturn]] void fail(std::string_view problem) const {
-    if (key_) {
-      key_->fail(problem);
-    }
-    throw BadSetting(fmt::format("{}: {}", variable_name_, problem));
+    throw BadSetting(fmt::format("{}: {}", origin_, problem));
   }
 
  private:
-  const char* variable_name_;
+  std::string origin_;
   std::optional<std::string> text_;
-  std::optional<TomlValue> key_;
   // What a relative path is relative to.
   fs::path folder_;
 };
@@ -150,7 +147,7 @@ Settings read_settings(const Vocabulary& vocabulary) {
     });
   }
   return {profile_from(profile, vocabulary), token_dir_from(token_dir), backend_from(backend),
-          coalesce_from(coalesce)};
+          coalesce_from(coalesce), backend ? backend.origin() : token_dir.origin()};
 }
 
 }  // namespace p11emu

@@ -16,6 +16,8 @@ struct Settings {
   std::optional<std::filesystem::path> backend;
   // The size of the buffer that gathers updates; 0 for none.
   ByteCount coalesce;
+  // The variable or the line that chose the back end or token folder, for messages.
+  std::string back_end_origin;
 };
 
 // Throws BadSetting.

@@ -88,12 +88,16 @@ TomlValue TomlValue::parse(std::string_view text, const std::string& file_name) 
 
 bool TomlValue::is_table() const { return node_of(node_).is_table(); }
 
-void TomlValue::fail(std::string_view problem) const {
+std::string TomlValue::where() const {
   const toml::source_region& source = node_of(node_).source();
-  std::string message = fmt::format("{}:{}: {}: {}", source.path ? *source.path : "",
-                                    source.begin.line, dotted_key_, problem);
-  std::ranges::replace(message, '\n', ' ');
-  throw BadSetting(message);
+  std::string place =
+      fmt::format("{}:{}: {}", source.path ? *source.path : "", source.begin.line, dotted_key_);
+  std::ranges::replace(place, '\n', ' ');
+  return place;
+}
+
+void TomlValue::fail(std::string_view problem) const {
+  throw BadSetting(fmt::format("{}: {}", where(), problem));
 }
 
 void TomlValue::expected(std::string_view what) const {

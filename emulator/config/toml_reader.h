@@ -29,6 +29,8 @@ class TomlValue {
   [[nodiscard]] const std::string& key() const { return key_; }
   [[nodiscard]] bool is_table() const;
 
+  // "FILE:LINE: KEY".
+  [[nodiscard]] std::string where() const;
   [[noreturn]] void fail(std::string_view problem) const;
   [[noreturn]] void expected(std::string_view what) const;
 

@@ -54,6 +54,9 @@ Library::Library(const std::filesystem::path& path) {
         fmt::format("{} is not a PKCS#11 module: it gives no function list", path.string()));
   }
 
+  statistics_ = static_cast<const StatisticsInterface*>(
+      find_interface(get_interface, P11EMU_STATISTICS_INTERFACE, {1, 0}));
+
 #define CK_PKCS11_FUNCTION_INFO(name) \
   functions_.name = functions_.name != nullptr ? functions_.name : CK_##name{not_supported};
 #include <pkcs11f.h>
@@ -61,10 +64,8 @@ Library::Library(const std::filesystem::path& path) {
 }
 
 std::optional<DeviceStatistics> Library::statistics() const {
-  const auto* interface = static_cast<const StatisticsInterface*>(
-      find_interface(functions_.C_GetInterface, P11EMU_STATISTICS_INTERFACE, {1, 0}));
   DeviceStatistics statistics;
-  if (interface == nullptr || interface->get_statistics(&statistics) != CKR_OK) {
+  if (statistics_ == nullptr || statistics_->get_statistics(&statistics) != CKR_OK) {
     return std::nullopt;
   }
   return statistics;

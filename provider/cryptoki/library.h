@@ -19,11 +19,13 @@ class Library {
   const CK_FUNCTION_LIST_3_0* operator->() const { return &functions_; }
   const CK_FUNCTION_LIST_3_0& functions() const { return functions_; }
 
+  [[nodiscard]] bool is_p11emu() const { return statistics_ != nullptr; }
   // Empty unless the module is an initialised p11emu with a device.
   [[nodiscard]] std::optional<DeviceStatistics> statistics() const;
 
  private:
   CK_FUNCTION_LIST_3_0 functions_{};
+  const StatisticsInterface* statistics_ = nullptr;
 };
 
 }  // namespace p11emu

@@ -161,6 +161,10 @@ struct DualStep {
   ByteOutput output;
 
   [[nodiscard]] CK_FLAGS kinds() const { return flag_of(cipher) | flag_of(hash); }
+  // If one half fails, both end.
+  [[nodiscard]] bool ends_operations(Status result) const {
+    return !result.ok() && !output.only_sized(result);
+  }
 };
 struct MessageStep {
   OperationKind kind;
@@ -242,5 +246,19 @@ using Arguments = std::variant<
     args::MessageStep, args::DigestKey, args::GetOperationState, args::SetOperationState,
     args::Abort, args::GenerateKey, args::GenerateKeyPair, args::WrapKey, args::UnwrapKey,
     args::DeriveKey, args::SeedRandom, args::GenerateRandom>;
+
+// The flags of the operations that end if this call fails.
+inline CK_FLAGS operations_at_stake(const Arguments& arguments) {
+  if (const auto* step = std::get_if<args::Step>(&arguments)) {
+    return flag_of(step->kind);
+  }
+  if (const auto* dual = std::get_if<args::DualStep>(&arguments)) {
+    return dual->kinds();
+  }
+  if (const auto* abort = std::get_if<args::Abort>(&arguments)) {
+    return abort->kinds;
+  }
+  return std::holds_alternative<args::DigestKey>(arguments) ? CKF_DIGEST : 0;
+}
 
 }  // namespace p11emu

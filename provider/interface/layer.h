@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "provider/cryptoki/function.h"
 #include "provider/interface/arguments.h"
 
@@ -42,6 +44,20 @@ class Layer {
   // Lets go of whatever a child must not inherit, such as database connections. No other thread
   // is working in the stack. The parent goes on using the layer; the child never touches it.
   virtual void before_fork() noexcept {}
+};
+
+// A layer that owns the one below it.
+class StackedLayer : public Layer {
+ public:
+  explicit StackedLayer(std::unique_ptr<Layer> below) : below_(std::move(below)) {}
+
+  void before_fork() noexcept override { below_->before_fork(); }
+
+ protected:
+  [[nodiscard]] Layer& below() const { return *below_; }
+
+ private:
+  std::unique_ptr<Layer> below_;
 };
 
 }  // namespace p11emu

@@ -34,6 +34,10 @@ constexpr CK_FLAGS flag_of(OperationKind kind) {
   return kOperationFlags[static_cast<std::size_t>(kind)];
 }
 
+constexpr bool is_message_based(OperationKind kind) {
+  return kind >= OperationKind::kMessageEncrypt;
+}
+
 // Calls `visit` with each kind whose flag is in `flags`.
 template <class Visit>
 constexpr void for_each_kind(CK_FLAGS flags, Visit visit) {

@@ -1,0 +1,137 @@
+#include "provider/layers/call_describer.h"
+
+#include <algorithm>
+
+#include "provider/cryptoki/algorithms.h"
+#include "provider/layers/operation_names.h"
+
+namespace p11emu {
+namespace {
+
+// Failures that a device finds only by doing the work.
+constexpr std::array kVerdicts = {CKR_SIGNATURE_INVALID, CKR_ENCRYPTED_DATA_INVALID,
+                                  CKR_AEAD_DECRYPT_FAILED, CKR_WRAPPED_KEY_INVALID,
+                                  CKR_PIN_INCORRECT};
+
+Buffer buffer_of(ByteView bytes) {
+  return {ByteCount(bytes.size()),
+          static_cast<std::uint16_t>(reinterpret_cast<std::uintptr_t>(bytes.data()) % kWidestBus)};
+}
+
+CallKind kind_of(Part part) {
+  return part == Part::kWhole    ? CallKind::kSingle
+         : part == Part::kUpdate ? CallKind::kUpdate
+                                 : CallKind::kFinal;
+}
+
+// One overload for each kind of call that computes something.
+struct ArgumentReader {
+  OperationTracker& operations;
+  CK_SESSION_HANDLE session;
+  Call& record;
+  ByteOutput output;
+
+  void set(CallKind kind, const Operation& operation, ByteView input = {}) {
+    record.kind = kind;
+    record.operation = operation;
+    record.in = buffer_of(input);
+  }
+
+  Operation with_key(const Mechanism& mechanism, Role role, CK_OBJECT_HANDLE key) {
+    return operations.identify(session, mechanism.type, role, key);
+  }
+
+  void generates(const Mechanism& mechanism, Template attributes) {
+    set(CallKind::kSingle,
+        with_key_bits(operation_of(mechanism.type, Role::kOther), key_bits_in(attributes)));
+  }
+
+  static Operation random() {
+    static const Algorithm kRandom = Algorithm::find("random").value();
+    return {.algorithm = kRandom};
+  }
+
+  void operator()(const args::Begin& begin) {
+    set(CallKind::kInit, with_key(begin.mechanism, role_of(begin.kind), begin.key));
+  }
+
+  void operator()(const args::Step& step) {
+    set(kind_of(step.part), operations.current(session, step.kind), step.input);
+    record.signature = ByteCount(step.signature.size());
+    output = step.output;
+  }
+
+  void operator()(const args::DualStep& step) {
+    set(CallKind::kDualUpdate, operations.current(session, step.cipher), step.input);
+    record.second = operations.current(session, step.hash);
+    output = step.output;
+  }
+
+  void operator()(const args::MessageStep& step) {
+    // By MessagePart.
+    constexpr std::array kKinds = {CallKind::kSingle, CallKind::kInit, CallKind::kUpdate,
+                                   CallKind::kFinal, CallKind::kManagement};
+    set(kKinds[static_cast<std::size_t>(step.part)], operations.current(session, step.kind),
+        step.input);
+    record.signature = ByteCount(step.signature.size());
+    output = step.output;
+  }
+
+  void operator()(const args::DigestKey& /*key*/) {
+    set(CallKind::kUpdate, operations.current(session, OperationKind::kDigest));
+  }
+
+  void operator()(const args::GenerateKey& key) { generates(key.mechanism, key.attributes); }
+  void operator()(const args::GenerateKeyPair& pair) {
+    generates(pair.mechanism, pair.public_attributes);
+  }
+
+  void operator()(const args::WrapKey& wrap) {
+    set(CallKind::kSingle, with_key(wrap.mechanism, Role::kEncrypt, wrap.wrapping_key));
+    output = wrap.wrapped;
+  }
+
+  void operator()(const args::UnwrapKey& unwrap) {
+    set(CallKind::kSingle, with_key(unwrap.mechanism, Role::kDecrypt, unwrap.unwrapping_key),
+        unwrap.wrapped);
+  }
+
+  void operator()(const args::DeriveKey& derive) {
+    set(CallKind::kSingle, with_key(derive.mechanism, Role::kOther, derive.base_key));
+  }
+
+  void operator()(const args::SeedRandom& seed) { set(CallKind::kSingle, random(), seed.seed); }
+
+  void operator()(const args::GenerateRandom& generate) {
+    set(CallKind::kSingle, random());
+    record.out = buffer_of(generate.bytes);
+  }
+
+  void operator()(const args::GetOperationState& get) { output = get.state; }
+
+  template <class Management>
+  void operator()(const Management& /*arguments*/) {}
+};
+
+}  // namespace
+
+ByteOutput CallDescriber::describe_arguments(const Invocation& call, Call& record) {
+  record.session = call.session;
+  record.function = static_cast<FunctionId>(call.function);
+  ArgumentReader reader{operations_, call.session, record};
+  std::visit(reader, call.arguments);
+  return reader.output;
+}
+
+void CallDescriber::describe_result(Status status, const ByteOutput& output, Call& record) {
+  if (output.only_sized(status)) {
+    record.outcome = Outcome::kSizeQuery;
+  } else if (!status.ok()) {
+    const bool worked = std::ranges::find(kVerdicts, status.code()) != kVerdicts.end();
+    record.outcome = worked ? Outcome::kDone : Outcome::kRefused;
+  } else if (output.exists()) {
+    record.out = buffer_of(output.buffer());
+  }
+}
+
+}  // namespace p11emu

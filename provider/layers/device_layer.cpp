@@ -1,0 +1,42 @@
+#include "provider/layers/device_layer.h"
+
+#include "provider/layers/timeline.h"
+
+namespace p11emu {
+
+Status DeviceLayer::handle(const Invocation& call) {
+  Call record;
+  const Status status = describer_.describe(call, record, [&] {
+    const auto refusal = refusal_of(call, record);
+    return refusal ? below().handle(call.with(*refusal)) : below().handle(call);
+  });
+  for (Plan plan(profile_, record); !plan.done();) {
+    const Stage stage = plan.next();
+    call.timeline->add(stage, [&](Instant start) {
+      const std::lock_guard lock(schedule_mutex_);
+      return schedule_.book(profile_, stage, start);
+    });
+  }
+  return status;
+}
+
+std::optional<args::Abort> DeviceLayer::refusal_of(const Invocation& call,
+                                                   const Call& record) const {
+  if (!profile_.device.multipart && needs_multipart_device(profile_, record)) {
+    return args::Abort{operations_at_stake(call.arguments), CKR_FUNCTION_NOT_SUPPORTED};
+  }
+  const Operation& operation = record.operation;
+  const bool names_mechanism =
+      record.kind == CallKind::kInit ||
+      (record.kind == CallKind::kSingle && operations_at_stake(call.arguments) == 0);
+  if (!names_mechanism || is_supported(profile_, operation)) {
+    return std::nullopt;
+  }
+  if (operation.algorithm.family() == Family::kRandom) {
+    return args::Abort{0, CKR_RANDOM_NO_RNG};
+  }
+  return args::Abort{0, is_supported_with_some_key(profile_, operation) ? CKR_KEY_SIZE_RANGE
+                                                                        : CKR_MECHANISM_INVALID};
+}
+
+}  // namespace p11emu

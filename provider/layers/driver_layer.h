@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+
+#include "emulator/clock.h"
+#include "emulator/profile.h"
+#include "provider/cryptoki/statistics.h"
+#include "provider/interface/layer.h"
+
+namespace p11emu {
+
+// The top of the timing: starts each application call's timeline with `driver.call`, and waits
+// for its end. DeviceLayer adds the requests, below any coalescing.
+class DriverLayer final : public StackedLayer {
+ public:
+  DriverLayer(std::unique_ptr<Layer> below, const Profile& profile, Clock& clock)
+      : StackedLayer(std::move(below)), call_cost_(profile.driver.call), clock_(clock) {}
+
+  Status handle(const Invocation& call) override;
+
+  [[nodiscard]] DeviceStatistics statistics() const {
+    return {calls_, requests_, overruns_, late_nanoseconds_};
+  }
+
+ private:
+  Duration call_cost_;
+  Clock& clock_;
+  std::atomic<std::uint64_t> calls_ = 0;
+  std::atomic<std::uint64_t> requests_ = 0;
+  std::atomic<std::uint64_t> overruns_ = 0;
+  std::atomic<std::uint64_t> late_nanoseconds_ = 0;
+};
+
+}  // namespace p11emu

@@ -1,0 +1,105 @@
+#include "provider/layers/operation_tracker.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "provider/cryptoki/algorithms.h"
+#include "provider/layers/operation_names.h"
+
+namespace p11emu {
+namespace {
+
+constexpr std::size_t kIdentifiedPerSession = 32;
+constexpr std::size_t kSavedStates = 4096;
+// Room for a 32768-bit modulus.
+constexpr std::size_t kLongestSizeAttribute = 4096;
+
+std::size_t fingerprint_of(ByteView state) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(state.data()), state.size()});
+}
+
+bool may_free_handles(const Invocation& call) {
+  return call.as<args::DestroyObject>() != nullptr || call.as<args::CloseSession>() != nullptr ||
+         call.as<args::CloseAllSessions>() != nullptr || call.as<args::Logout>() != nullptr;
+}
+
+}  // namespace
+
+Operation OperationTracker::identify(CK_SESSION_HANDLE session, CK_MECHANISM_TYPE mechanism,
+                                     Role role, CK_OBJECT_HANDLE key) {
+  const auto state = sessions_.lock(session);
+  if (!state) {
+    return operation_of(mechanism, role);
+  }
+  std::vector<Identified>& identified = state->identified;
+  const std::uint64_t epoch = handle_epoch_;
+  if (std::exchange(state->handle_epoch, epoch) != epoch ||
+      identified.size() > kIdentifiedPerSession) {
+    identified.clear();
+  }
+  for (const Identified& known : identified) {
+    if (known.mechanism == mechanism && known.key == key && known.operation.role == role) {
+      return known.operation;
+    }
+  }
+  const Operation unsized = operation_of(mechanism, role);
+  const Operation operation =
+      with_key_bits(unsized, read_key_bits(session, key, unsized.algorithm));
+  // A key that cannot be seen now may be seen after a login.
+  if (operation.key_bits != 0 || !size_attribute_of(operation.algorithm.name())) {
+    identified.push_back({mechanism, key, operation});
+  }
+  return operation;
+}
+
+Operation OperationTracker::current(CK_SESSION_HANDLE session, OperationKind kind) {
+  const auto state = sessions_.lock(session);
+  return state ? state->operations[kind] : Operation{};
+}
+
+void OperationTracker::note(const Invocation& call, const Operation& operation) {
+  if (const auto* begin = call.as<args::Begin>()) {
+    if (const auto state = sessions_.lock(call.session)) {
+      state->operations[begin->kind] = operation;
+    }
+  } else if (const auto* get = call.as<args::GetOperationState>();
+             get != nullptr && !get->state.is_size_query()) {
+    remember_saved(call.session, get->state.buffer());
+  } else if (const auto* set = call.as<args::SetOperationState>()) {
+    recall_saved(call.session, set->state);
+  } else if (may_free_handles(call)) {
+    ++handle_epoch_;
+  }
+}
+
+std::uint32_t OperationTracker::read_key_bits(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key,
+                                              Algorithm algorithm) {
+  const auto type = size_attribute_of(algorithm.name());
+  if (!type) {
+    return 0;
+  }
+  alignas(CK_ULONG) std::array<std::uint8_t, kLongestSizeAttribute> value{};
+  std::array attribute = {
+      CK_ATTRIBUTE{*type, value.data(), *type == CKA_VALUE_LEN ? sizeof(CK_ULONG) : value.size()}};
+  const Status status =
+      keys_.handle({Function::C_GetAttributeValue, session, args::GetAttributes{key, attribute}});
+  return status.ok() && attribute[0].ulValueLen <= value.size() ? key_bits_in(attribute) : 0;
+}
+
+void OperationTracker::remember_saved(CK_SESSION_HANDLE session, ByteView state) {
+  if (const auto source = sessions_.lock(session)) {
+    const std::lock_guard lock(saved_mutex_);
+    saved_.push_front({fingerprint_of(state), source->operations});
+    saved_.resize(std::min(saved_.size(), kSavedStates));
+  }
+}
+
+void OperationTracker::recall_saved(CK_SESSION_HANDLE session, ByteView state) {
+  if (const auto target = sessions_.lock(session)) {
+    const std::lock_guard lock(saved_mutex_);
+    const auto found = std::ranges::find(saved_, fingerprint_of(state), &SavedState::fingerprint);
+    target->operations = found == saved_.end() ? PerKind<Operation>{} : found->operations;
+  }
+}
+
+}  // namespace p11emu
