@@ -1,1 +1,88 @@
 #include "provider/token/token.h"
+
+#include "provider/token/crypto/libcrypto.h"
+#include "provider/token/mechanisms/registry.h"
+#include "provider/token/sessions/session_table.h"
+#include "provider/token/slots/descriptions.h"
+#include "provider/token/slots/slots.h"
+
+namespace p11emu::token {
+namespace {
+
+// Sends each call to the slots or to its session.
+class BuiltInTokens final : public Layer {
+ public:
+  // The application may change its working folder later.
+  explicit BuiltInTokens(const std::filesystem::path& folder)
+      : slots_(std::filesystem::absolute(folder)) {}
+
+  Status handle(const Invocation& call) override {
+    return std::visit([&](const auto& arguments) { return run(call.session, arguments); },
+                      call.arguments);
+  }
+
+  void before_fork() noexcept override { slots_.disconnect(); }
+
+ private:
+  template <class Args>
+  Status run(CK_SESSION_HANDLE session, const Args& call) {
+    if constexpr (requires { slots_.run(call); }) {
+      return slots_.run(call);
+    } else {
+      return sessions_.handle(session, call);
+    }
+  }
+
+  static Status run(CK_SESSION_HANDLE /*none*/, const args::Refuse& call) { return call.result; }
+
+  static Status run(CK_SESSION_HANDLE /*none*/, const args::GetInfo& call) {
+    call.info = library_info();
+    return CKR_OK;
+  }
+
+  Status run(CK_SESSION_HANDLE /*none*/, const args::GetMechanismList& call) {
+    P11EMU_TRY(slots_.check_token_present(call.slot));
+    return call.mechanisms.write(mechanism_list());
+  }
+
+  Status run(CK_SESSION_HANDLE /*none*/, const args::GetMechanismInfo& call) {
+    P11EMU_TRY(slots_.check_token_present(call.slot));
+    call.info = P11EMU_TRY(mechanism_info(call.mechanism));
+    return CKR_OK;
+  }
+
+  Status run(CK_SESSION_HANDLE /*none*/, const args::OpenSession& call) {
+    const std::shared_ptr<OpenToken> token = P11EMU_TRY(slots_.token(call.slot));
+    P11EMU_TRY(require((call.flags & CKF_SERIAL_SESSION) != 0, CKR_SESSION_PARALLEL_NOT_SUPPORTED));
+    call.session = P11EMU_TRY(sessions_.open(call.slot, token, (call.flags & CKF_RW_SESSION) != 0));
+    return CKR_OK;
+  }
+
+  Status run(CK_SESSION_HANDLE /*none*/, const args::CloseAllSessions& call) {
+    P11EMU_TRY(slots_.check_slot(call.slot));
+    sessions_.close_all(call.slot);
+    return CKR_OK;
+  }
+
+  Status run(CK_SESSION_HANDLE session, const args::CloseSession& /*call*/) {
+    return sessions_.close(session);
+  }
+
+  Status run(CK_SESSION_HANDLE session, const args::Logout& call) {
+    P11EMU_TRY(sessions_.handle(session, call));
+    sessions_.spread_logout();
+    return CKR_OK;
+  }
+
+  Slots slots_;
+  SessionTable sessions_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> open_tokens(const std::filesystem::path& folder) {
+  initialise_libcrypto();
+  return std::make_unique<BuiltInTokens>(folder);
+}
+
+}  // namespace p11emu::token

@@ -1,0 +1,164 @@
+#include "provider/token/objects/creation.h"
+
+#include <fmt/format.h>
+#include <openssl/sha.h>
+
+#include <array>
+
+#include "provider/token/crypto/key_material.h"
+#include "provider/token/crypto/libcrypto.h"
+
+namespace p11emu::token {
+namespace {
+
+struct Draft {
+  Kinds kind;
+  AttributeSet attributes;
+};
+
+Status check_request(const AttributeSet& request, Kinds kind, Origin origin,
+                     const Authority& authority) {
+  for (const auto& [type, value] : request) {
+    const AttributeRule* rule = find_rule(type, kind);
+    if (rule == nullptr) {
+      return find_rule(type) == nullptr ? CKR_ATTRIBUTE_TYPE_INVALID : CKR_TEMPLATE_INCONSISTENT;
+    }
+    P11EMU_TRY(require(!rule->is(trait::kComputed), CKR_ATTRIBUTE_READ_ONLY));
+    P11EMU_TRY(require(origin == Origin::kCreated || !rule->is(trait::kMaterial),
+                       CKR_TEMPLATE_INCONSISTENT));
+    P11EMU_TRY(authority.may_set(*rule, request));
+  }
+  return CKR_OK;
+}
+
+void default_flag(AttributeSet& attributes, CK_ATTRIBUTE_TYPE type, bool value) {
+  if (!attributes.has(type)) {
+    attributes.set_flag(type, value);
+  }
+}
+
+// The defaults that depend on more than the kind of object. docs/token.md gives the reasons.
+void default_protection(Draft& draft, Origin origin, const Authority& authority) {
+  AttributeSet& key = draft.attributes;
+  if ((draft.kind & kind::kConfidential) != 0) {
+    default_flag(key, CKA_PRIVATE,
+                 authority.is_user || key.flag(CKA_TOKEN) || key.flag(CKA_ALWAYS_AUTHENTICATE));
+  }
+  if ((draft.kind & kind::kPrivate) != 0) {
+    default_flag(key, CKA_SENSITIVE, !key.flag(CKA_EXTRACTABLE));
+    default_flag(key, CKA_EXTRACTABLE, !key.flag(CKA_SENSITIVE) || origin == Origin::kUnwrapped);
+  }
+}
+
+Result<Draft> make_draft(const Blueprint& blueprint, const Authority& authority) {
+  AttributeSet request = blueprint.requested;
+  if (blueprint.parent != nullptr) {
+    P11EMU_TRY(request.merge(blueprint.parent->attributes().nested(
+        blueprint.origin == Origin::kUnwrapped ? CKA_UNWRAP_TEMPLATE : CKA_DERIVE_TEMPLATE)));
+  }
+  Draft draft{0, blueprint.contributed};
+  P11EMU_TRY(draft.attributes.merge(request));
+  draft.kind = P11EMU_TRY(kind_of(draft.attributes));
+  P11EMU_TRY(check_request(request, draft.kind, blueprint.origin, authority));
+  default_protection(draft, blueprint.origin, authority);
+  P11EMU_TRY(check_new_object(draft.attributes, authority));
+  return draft;
+}
+
+void add_defaults(Draft& draft) {
+  for (const AttributeRule& rule : attribute_rules()) {
+    if ((rule.kinds & draft.kind) == 0 || rule.fallback == Default::kNone ||
+        draft.attributes.has(rule.type)) {
+      continue;
+    }
+    if (rule.form == Form::kFlag) {
+      draft.attributes.set_flag(rule.type, rule.fallback == Default::kTrue);
+    } else if (rule.form == Form::kNumber) {
+      draft.attributes.set_number(rule.type, rule.fallback == Default::kSha1 ? CKM_SHA_1 : 0);
+    } else {
+      draft.attributes.set_bytes(rule.type, {});
+    }
+  }
+}
+
+// Where a key came from, and whether it could ever have been read.
+void add_history(Draft& draft, const Blueprint& blueprint) {
+  AttributeSet& key = draft.attributes;
+  const bool generated = blueprint.origin == Origin::kGenerated;
+  if ((draft.kind & (kind::kKey | kind::kParameters)) != 0) {
+    default_flag(key, CKA_LOCAL, generated);
+  }
+  if ((draft.kind & kind::kKey) != 0 && !key.has(CKA_KEY_GEN_MECHANISM)) {
+    key.set_number(CKA_KEY_GEN_MECHANISM,
+                   generated ? blueprint.mechanism : CK_UNAVAILABLE_INFORMATION);
+  }
+  if ((draft.kind & kind::kConfidential) != 0) {
+    const auto so_far = [&](CK_ATTRIBUTE_TYPE type) {
+      return generated || (blueprint.origin == Origin::kDerived && blueprint.parent != nullptr &&
+                           blueprint.parent->attributes().flag(type));
+    };
+    default_flag(key, CKA_ALWAYS_SENSITIVE,
+                 so_far(CKA_ALWAYS_SENSITIVE) && key.flag(CKA_SENSITIVE));
+    default_flag(key, CKA_NEVER_EXTRACTABLE,
+                 so_far(CKA_NEVER_EXTRACTABLE) && !key.flag(CKA_EXTRACTABLE));
+  }
+}
+
+Status complete_certificate(AttributeSet& certificate) {
+  constexpr CK_ULONG kLastCategory = 3;
+  constexpr std::size_t kCheckValueSize = 3;
+  P11EMU_TRY(require(certificate.number(CKA_CERTIFICATE_CATEGORY).value_or(0) <= kLastCategory,
+                     CKR_ATTRIBUTE_VALUE_INVALID));
+  const ByteView value = certificate.bytes(CKA_VALUE);
+  if (value.empty()) {
+    return require(!certificate.bytes(CKA_URL).empty(), CKR_TEMPLATE_INCOMPLETE);
+  }
+  std::array<std::uint8_t, SHA_DIGEST_LENGTH> hash{};
+  P11EMU_TRY(
+      check(EVP_Digest(value.data(), value.size(), hash.data(), nullptr, EVP_sha1(), nullptr)));
+  const ByteView check_value = std::span(hash).first(kCheckValueSize);
+  if (const SecretBytes* given = certificate.find(CKA_CHECK_VALUE)) {
+    return require(given->empty() || std::ranges::equal(*given, check_value),
+                   CKR_ATTRIBUTE_VALUE_INVALID);
+  }
+  certificate.set_bytes(CKA_CHECK_VALUE, check_value);
+  return CKR_OK;
+}
+
+}  // namespace
+
+Status check_blueprint(const Blueprint& blueprint, const Authority& authority) {
+  return make_draft(blueprint, authority).status();
+}
+
+Result<AttributeSet> build_object(const Blueprint& blueprint, const Authority& authority) {
+  Draft draft = P11EMU_TRY(make_draft(blueprint, authority));
+  for (const AttributeRule& rule : attribute_rules()) {
+    if ((rule.kinds & draft.kind) != 0 && rule.is(trait::kRequired)) {
+      P11EMU_TRY(require(draft.attributes.has(rule.type), CKR_TEMPLATE_INCOMPLETE));
+    }
+  }
+  P11EMU_TRY((draft.kind & kind::kCertificate) != 0 ? complete_certificate(draft.attributes)
+                                                    : complete_key_material(draft.attributes));
+  add_defaults(draft);
+  add_history(draft, blueprint);
+  P11EMU_TRY(assign_unique_id(draft.attributes));
+  return std::move(draft.attributes);
+}
+
+Status check_new_object(const AttributeSet& object, const Authority& authority) {
+  P11EMU_TRY(require(!object.flag(CKA_ALWAYS_AUTHENTICATE) || object.flag(CKA_PRIVATE),
+                     CKR_TEMPLATE_INCONSISTENT));
+  return authority.may_write(object);
+}
+
+Status assign_unique_id(AttributeSet& object) {
+  std::array<std::uint64_t, 2> random{};
+  P11EMU_TRY(fill_random({reinterpret_cast<std::uint8_t*>(random.data()), sizeof random}));
+  std::array<std::uint8_t, 2 * sizeof random> text{};
+  fmt::format_to(reinterpret_cast<char*>(text.data()), "{:016x}{:016x}", random[0], random[1]);
+  object.set_bytes(CKA_UNIQUE_ID, text);
+  return CKR_OK;
+}
+
+}  // namespace p11emu::token

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+
+#include "provider/token/objects/authority.h"
+#include "provider/token/objects/object_access.h"
+#include "provider/token/slots/open_token.h"
+
+namespace p11emu::token {
+
+// The objects of a token as one session sees them, and the calls that manage them.
+class ObjectView final : public ObjectAccess {
+ public:
+  ObjectView(OpenToken& token, CK_SESSION_HANDLE session, bool read_write)
+      : token_(token), session_(session), read_write_(read_write) {}
+
+  const ObjectPtr& lookup(CK_OBJECT_HANDLE handle) override;
+  Status check(const Blueprint& blueprint) override;
+  Status create(std::span<const Blueprint> blueprints,
+                std::span<CK_OBJECT_HANDLE> handles) override;
+
+  Status run(const args::CreateObject& call);
+  Status run(const args::CopyObject& call);
+  Status run(const args::DestroyObject& call);
+  Status run(const args::GetObjectSize& call);
+  Status run(const args::GetAttributes& call);
+  Status run(const args::SetAttributes& call);
+  Status run(const args::FindInit& call);
+  Status run(const args::Find& call);
+  Status run(const args::FindFinal& call);
+  void end_search() { search_.reset(); }
+
+  // Null if nobody is logged in.
+  [[nodiscard]] const Login* login() const { return login_.get(); }
+  void set_login(std::shared_ptr<const Login> login);
+
+  // For a call that failed: if a `lookup` in it could not read the store, that is the real cause.
+  Status cause_of(Status failure) {
+    return store_failure_.ok() ? failure : std::exchange(store_failure_, CKR_OK);
+  }
+
+ private:
+  struct Cached {
+    CK_OBJECT_HANDLE handle = CK_INVALID_HANDLE;
+    // Kept alive by `object`.
+    const Snapshot* snapshot = nullptr;
+    std::uint64_t changes = 0;
+    ObjectPtr object;
+  };
+  // Odd, so that handles of either parity spread over all of it.
+  static constexpr std::size_t kCacheSize = 61;
+
+  Cached& place_of(CK_OBJECT_HANDLE handle) { return cache_[handle % kCacheSize]; }
+  void refill(Cached& cached, CK_OBJECT_HANDLE handle);
+  Result<const AttributeSet*> attributes_of(CK_OBJECT_HANDLE handle);
+  Status add(std::span<AttributeSet> objects, std::span<CK_OBJECT_HANDLE> handles);
+  [[nodiscard]] Viewer viewer() const { return Viewer(login_.get()); }
+  [[nodiscard]] Authority authority() const;
+
+  OpenToken& token_;
+  const CK_SESSION_HANDLE session_;
+  const bool read_write_;
+  std::shared_ptr<const Login> login_;
+  Status store_failure_;
+  // What a search has still to give, last first.
+  std::optional<std::vector<CK_OBJECT_HANDLE>> search_;
+  std::array<Cached, kCacheSize> cache_;
+};
+
+}  // namespace p11emu::token
