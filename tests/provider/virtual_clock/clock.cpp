@@ -1,0 +1,17 @@
+// Makes the module's real clock a virtual one, which tests read and move on.
+#include "emulator/clock.h"
+
+namespace p11emu {
+namespace {
+
+constinit VirtualClock virtual_clock;
+
+}  // namespace
+
+Instant RealClock::now() { return virtual_clock.now(); }
+
+void RealClock::wait_until(Instant deadline) { virtual_clock.wait_until(deadline); }
+
+extern "C" [[gnu::visibility("default")]] Clock* p11emu_virtual_clock() { return &virtual_clock; }
+
+}  // namespace p11emu
