@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/rand.h>
 
+#include <climits>
 #include <stdexcept>
 
 namespace p11emu::token {
@@ -20,8 +21,25 @@ Status libcrypto_failure(CK_RV code) {
   return code;
 }
 
+OSSL_PARAM bytes_parameter(const char* name, ByteView bytes) {
+  // libcrypto takes a null pointer for a missing value, not an empty one.
+  const void* data = bytes.empty() ? static_cast<const void*>("") : bytes.data();
+  return OSSL_PARAM_construct_octet_string(name, const_cast<void*>(data), bytes.size());
+}
+
+OSSL_PARAM text_parameter(const char* name, const char* text) {
+  return OSSL_PARAM_construct_utf8_string(name, const_cast<char*>(text), 0);
+}
+
 Status fill_random(ByteSpan bytes) {
+  P11EMU_TRY(require(bytes.size() <= INT_MAX, CKR_ARGUMENTS_BAD));
   return check(RAND_bytes_ex(nullptr, bytes.data(), bytes.size(), 0));
+}
+
+Status mix_into_random(ByteView seed) {
+  P11EMU_TRY(require(seed.size() <= INT_MAX, CKR_ARGUMENTS_BAD));
+  RAND_add(seed.data(), static_cast<int>(seed.size()), 0);
+  return CKR_OK;
 }
 
 }  // namespace p11emu::token

@@ -7,6 +7,11 @@
 
 namespace p11emu::token {
 
+struct MechanismEntry;
+
+// Null if it is not offered.
+const MechanismEntry* find_mechanism(CK_MECHANISM_TYPE type);
+
 // In ascending order.
 std::span<const CK_MECHANISM_TYPE> mechanism_list();
 

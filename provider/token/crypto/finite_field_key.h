@@ -1,0 +1,27 @@
+// DSA and Diffie-Hellman keys, which differ only in their domain parameters.
+#pragma once
+
+#include "provider/token/crypto/asymmetric_key.h"
+#include "provider/token/crypto/numbers.h"
+
+namespace p11emu::token {
+
+struct FiniteField {
+  const char* algorithm;
+  BitRange prime_bits;
+  std::span<const KeyField> domain;
+
+  // A context that makes key pairs from the domain parameters among `attributes`.
+  Result<PkeyContext> key_generator(const AttributeSet& attributes) const;
+  Result<AttributeSet> domain_of(const EVP_PKEY& key) const;
+};
+
+extern const FiniteField kDsaField;
+extern const FiniteField kDhField;
+extern const KeyFormat kDsaFormat;
+extern const KeyFormat kDhFormat;
+
+// Whether `number` is from 2 to `prime` - 2, as a base or a public value must be.
+bool is_proper_element(const BIGNUM& number, const BIGNUM& prime);
+
+}  // namespace p11emu::token

@@ -1,0 +1,86 @@
+// AES key wrap: RFC 3394, and with padding RFC 5649.
+#include <array>
+
+#include "provider/token/mechanisms/base/cipher.h"
+#include "provider/token/mechanisms/base/gathering.h"
+
+namespace p11emu::token {
+namespace {
+
+constexpr std::size_t kSemiblock = 8;
+
+constexpr std::array<std::uint8_t, 8> kPlainIv{0xa6, 0xa6, 0xa6, 0xa6, 0xa6, 0xa6, 0xa6, 0xa6};
+constexpr std::array<std::uint8_t, 4> kPaddedIv{0xa6, 0x59, 0x59, 0xa6};
+
+struct Variant {
+  std::string_view mode;
+  ByteView default_iv;
+  std::size_t shortest_plaintext;
+  // The plaintext's length is a multiple of it.
+  std::size_t unit;
+};
+
+constexpr Variant kPlain{"WRAP", kPlainIv, 2 * kSemiblock, kSemiblock};
+constexpr Variant kPadded{"WRAP-PAD", kPaddedIv, 1, 1};
+
+constexpr std::size_t wrapped_size(std::size_t plaintext_size) {
+  return (plaintext_size + kSemiblock - 1) / kSemiblock * kSemiblock + kSemiblock;
+}
+
+class KeyWrap final : public SinglePartOperation {
+ public:
+  KeyWrap(CipherState cipher, const Variant& variant)
+      : SinglePartOperation(length_error(cipher)), cipher_(std::move(cipher)), variant_(variant) {}
+
+  Status start(ByteView parameter) override {
+    const ByteView iv = parameter.empty() ? variant_.default_iv : parameter;
+    P11EMU_TRY(valid_parameter(iv.size() == variant_.default_iv.size()));
+    return cipher_.set_iv(iv);
+  }
+
+ private:
+  [[nodiscard]] OutputSize size_for(std::size_t input_size) const override {
+    if (cipher_.decrypts()) {
+      return {input_size - std::min(input_size, kSemiblock), variant_.unit == kSemiblock};
+    }
+    return {wrapped_size(input_size)};
+  }
+
+  [[nodiscard]] bool takes(std::size_t size) const {
+    return cipher_.decrypts()
+               ? size >= wrapped_size(variant_.shortest_plaintext) && size % kSemiblock == 0
+               : size >= variant_.shortest_plaintext && size % variant_.unit == 0;
+  }
+
+  Result<std::size_t> compute(ByteView input, ByteSpan output) override {
+    P11EMU_TRY(valid_length(takes(input.size()) && input.size() <= Gathered::kMaxSize));
+    // When unwrapping fails, libcrypto wipes more than the length of the plaintext, and may
+    // report the failure as a huge length.
+    SecretBytes room(wrapped_size(input.size()));
+    const auto written = cipher_.process(input, room);
+    P11EMU_TRY(check(written.ok() && written.value() > 0 && written.value() <= output.size(),
+                     CKR_ENCRYPTED_DATA_INVALID));
+    std::copy_n(room.begin(), written.value(), output.begin());
+    return written;
+  }
+
+  CipherState cipher_;
+  const Variant& variant_;
+};
+
+template <const Variant& kVariant>
+Result<OperationPtr> make(OperationKind kind, const Object* key) {
+  return std::make_unique<KeyWrap>(P11EMU_TRY(open_cipher(kVariant.mode, kind, *key)), kVariant);
+}
+
+}  // namespace
+
+void add_key_wrap(Mechanisms& mechanisms) {
+  constexpr CK_FLAGS kFlags = kCiphers | kWraps;
+  mechanisms.push_back({CKM_AES_KEY_WRAP, kFlags, aes_keys(), make<kPlain>, kPlain.unit});
+  mechanisms.push_back({CKM_AES_KEY_WRAP_KWP, kFlags, aes_keys(), make<kPadded>});
+  // The standard deprecates it as ambiguous. This is what SoftHSM2 means by it.
+  mechanisms.push_back({CKM_AES_KEY_WRAP_PAD, kFlags, aes_keys(), make<kPadded>});
+}
+
+}  // namespace p11emu::token

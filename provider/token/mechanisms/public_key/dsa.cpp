@@ -1,0 +1,115 @@
+#include <openssl/dsa.h>
+
+#include <array>
+
+#include "provider/token/crypto/finite_field_key.h"
+#include "provider/token/mechanisms/base/number_pair.h"
+#include "provider/token/mechanisms/base/signing.h"
+#include "provider/token/mechanisms/mechanism.h"
+
+namespace p11emu::token {
+namespace {
+
+constexpr auto kVariants = std::to_array<HashedMechanism>({
+    {CKM_DSA, kNoDigest},
+    {CKM_DSA_SHA1, CKM_SHA_1},
+    {CKM_DSA_SHA224, CKM_SHA224},
+    {CKM_DSA_SHA256, CKM_SHA256},
+    {CKM_DSA_SHA384, CKM_SHA384},
+    {CKM_DSA_SHA512, CKM_SHA512},
+    {CKM_DSA_SHA3_224, CKM_SHA3_224},
+    {CKM_DSA_SHA3_256, CKM_SHA3_256},
+    {CKM_DSA_SHA3_384, CKM_SHA3_384},
+    {CKM_DSA_SHA3_512, CKM_SHA3_512},
+});
+
+bool is_subprime_size(CK_ULONG bits) { return bits == 160 || bits == 224 || bits == 256; }
+
+class Dsa final : public SigningOperation {
+ public:
+  using Key = Owned<DSA, DSA_free>;
+
+  Dsa(Key key, const Hash* hash) : SigningOperation(hash), key_(std::move(key)) {}
+
+ private:
+  using Pair = Owned<DSA_SIG, DSA_SIG_free>;
+
+  [[nodiscard]] std::size_t signature_size() const override {
+    return std::size_t{2} * BN_num_bytes(DSA_get0_q(key_.get()));
+  }
+
+  Status sign(ByteView hash, ByteSpan signature) override {
+    P11EMU_TRY(check_length(hash));
+    const Pair pair(DSA_do_sign(hash.data(), used_length(hash, signature), key_.get()));
+    P11EMU_TRY(check(pair != nullptr));
+    const BIGNUM* r = nullptr;
+    const BIGNUM* s = nullptr;
+    DSA_SIG_get0(pair.get(), &r, &s);
+    return write_pair(r, s, signature);
+  }
+
+  Status check_signature(ByteView hash, ByteView signature) override {
+    P11EMU_TRY(check_length(hash));
+    const Pair pair(allocated(DSA_SIG_new()));
+    read_pair(signature, pair.get(), DSA_SIG_set0);
+    return check(DSA_do_verify(hash.data(), used_length(hash, signature), pair.get(), key_.get()),
+                 CKR_SIGNATURE_INVALID);
+  }
+
+  // The standard takes the lengths of SHA-1 and SHA-2.
+  static Status check_length(ByteView hash) {
+    constexpr std::array<std::size_t, 5> kSizes{20, 28, 32, 48, 64};
+    return require(std::ranges::count(kSizes, hash.size()) > 0, CKR_DATA_LEN_RANGE);
+  }
+
+  Key key_;
+};
+
+Result<OperationPtr> make(const Hash* hash, OperationKind /*kind*/, const Object* key) {
+  Dsa::Key dsa(allocated(EVP_PKEY_get1_DSA(P11EMU_TRY(prepared_key(*key)))));
+  P11EMU_TRY(require(is_subprime_size(BN_num_bits(DSA_get0_q(dsa.get()))), CKR_KEY_SIZE_RANGE));
+  return std::make_unique<Dsa>(std::move(dsa), hash);
+}
+
+Result<AttributeSet> generate_domain(const Generation& generation) {
+  P11EMU_TRY(no_parameter(generation.parameter));
+  const AttributeSet& requested = generation.requested;
+  const int bits = P11EMU_TRY(requested_bits(requested, CKA_PRIME_BITS, kDsaField.prime_bits));
+  const CK_ULONG subprime_bits =
+      requested.number(CKA_SUBPRIME_BITS).value_or(bits > 1024 ? 256 : 160);
+  P11EMU_TRY(
+      require(bits % 64 == 0 && is_subprime_size(subprime_bits), CKR_ATTRIBUTE_VALUE_INVALID));
+
+  const PkeyContext context = context_for(kDsaField.algorithm);
+  P11EMU_TRY(check(EVP_PKEY_paramgen_init(context.get())));
+  P11EMU_TRY(check(EVP_PKEY_CTX_set_dsa_paramgen_bits(context.get(), bits)));
+  P11EMU_TRY(
+      check(EVP_PKEY_CTX_set_dsa_paramgen_q_bits(context.get(), static_cast<int>(subprime_bits))));
+  return kDsaField.domain_of(*P11EMU_TRY(generate(*context, CKR_TEMPLATE_INCONSISTENT)));
+}
+
+Result<Pkey> generate_pair(const AttributeSet& public_template,
+                           const AttributeSet& /*private_template*/) {
+  const PkeyContext context = P11EMU_TRY(kDsaField.key_generator(public_template));
+  return generate(*context, CKR_DOMAIN_PARAMS_INVALID);
+}
+
+}  // namespace
+
+void add_dsa(Mechanisms& mechanisms) {
+  const KeyTypes keys{{CKK_DSA}, kDsaField.prime_bits.min, kDsaField.prime_bits.max};
+  mechanisms.push_back({.type = CKM_DSA_PARAMETER_GEN,
+                        .flags = CKF_GENERATE,
+                        .keys = keys,
+                        .generate = generate_domain,
+                        .generated_class = CKO_DOMAIN_PARAMETERS});
+  mechanisms.push_back({.type = CKM_DSA_KEY_PAIR_GEN,
+                        .flags = CKF_GENERATE_KEY_PAIR,
+                        .keys = keys,
+                        .generate_pair = generate_pair});
+  for (const auto& [type, digest] : kVariants) {
+    mechanisms.push_back({type, kSigns, keys, std::bind_front(make, find_hash(digest))});
+  }
+}
+
+}  // namespace p11emu::token

@@ -1,0 +1,52 @@
+// Ed25519 and Ed448. libcrypto 3.0 has neither their contexts nor their prehashed forms.
+#include "provider/token/crypto/asymmetric_key.h"
+#include "provider/token/mechanisms/base/curves.h"
+#include "provider/token/mechanisms/base/signing.h"
+
+namespace p11emu::token {
+namespace {
+
+class Eddsa final : public SigningOperation {
+ public:
+  explicit Eddsa(EVP_PKEY& key) : key_(key), size_(EVP_PKEY_get_size(&key)) {}
+
+ private:
+  Status configure(ByteView parameter) override {
+    if (parameter.empty()) {
+      return CKR_OK;
+    }
+    const auto given = P11EMU_TRY(parameter_as<CK_EDDSA_PARAMS>(parameter));
+    return valid_parameter(given.phFlag == CK_FALSE && given.ulContextDataLen == 0);
+  }
+
+  [[nodiscard]] std::size_t signature_size() const override { return size_; }
+
+  Status sign(ByteView data, ByteSpan signature) override {
+    std::size_t size = signature.size();
+    P11EMU_TRY(check(EVP_DigestSignInit(context_.get(), nullptr, nullptr, nullptr, &key_)));
+    return check(EVP_DigestSign(context_.get(), signature.data(), &size, data.data(), data.size()));
+  }
+
+  Status check_signature(ByteView data, ByteView signature) override {
+    P11EMU_TRY(check(EVP_DigestVerifyInit(context_.get(), nullptr, nullptr, nullptr, &key_)));
+    return check(EVP_DigestVerify(context_.get(), signature.data(), signature.size(), data.data(),
+                                  data.size()),
+                 CKR_SIGNATURE_INVALID);
+  }
+
+  EVP_PKEY& key_;
+  std::size_t size_;
+  DigestContext context_{allocated(EVP_MD_CTX_new())};
+};
+
+Result<OperationPtr> make(OperationKind /*kind*/, const Object* key) {
+  return std::make_unique<Eddsa>(*P11EMU_TRY(prepared_key(*key)));
+}
+
+}  // namespace
+
+void add_eddsa(Mechanisms& mechanisms) {
+  mechanisms.push_back({CKM_EDDSA, kSigns | kRawCurves, raw_curve_keys(CKK_EC_EDWARDS), make});
+}
+
+}  // namespace p11emu::token

@@ -1,0 +1,121 @@
+// C_WrapKey and C_UnwrapKey: a mechanism's encryption, of a secret key's value or of PKCS#8.
+#include "provider/token/crypto/asymmetric_key.h"
+#include "provider/token/crypto/secret_key.h"
+#include "provider/token/objects/object_access.h"
+#include "provider/token/operations/key_check.h"
+#include "provider/token/operations/operations.h"
+#include "provider/token/operations/produce.h"
+
+namespace p11emu::token {
+namespace {
+
+// Above the longest secret key and the largest private key, with padding and a tag.
+constexpr std::size_t kMaxWrappedSize = 2 * kMaxSecretSize;
+
+// The cipher speaks of data, where these functions speak of keys.
+Status in_terms_of_keys(Status status) {
+  switch (status.code()) {
+    case CKR_DATA_LEN_RANGE:
+      return CKR_KEY_SIZE_RANGE;
+    case CKR_ENCRYPTED_DATA_LEN_RANGE:
+      return CKR_WRAPPED_KEY_LEN_RANGE;
+    case CKR_ENCRYPTED_DATA_INVALID:
+      return CKR_WRAPPED_KEY_INVALID;
+    default:
+      return status;
+  }
+}
+
+struct WrappingCipher {
+  const MechanismEntry* mechanism;
+  ObjectPtr key;
+  OperationPtr operation;
+};
+
+Result<WrappingCipher> start_cipher(const Mechanism& given, ObjectPtr key, CK_FLAGS use) {
+  const MechanismEntry* mechanism = P11EMU_TRY(mechanism_for(given.type, use));
+  P11EMU_TRY(check_key(*mechanism, key.get(), use));
+  const auto kind = use == CKF_WRAP ? OperationKind::kEncrypt : OperationKind::kDecrypt;
+  OperationPtr operation = P11EMU_TRY(mechanism->make_operation(kind, key.get()));
+  P11EMU_TRY(operation->start(given.parameter));
+  return WrappingCipher{mechanism, std::move(key), std::move(operation)};
+}
+
+Status check_wrappable(const Object* key, const Object& wrapping_key) {
+  P11EMU_TRY(require(key != nullptr && key->is_key(), CKR_KEY_HANDLE_INVALID));
+  P11EMU_TRY(require(key->object_class() != CKO_PUBLIC_KEY, CKR_KEY_NOT_WRAPPABLE));
+  const AttributeSet& attributes = key->attributes();
+  P11EMU_TRY(require(attributes.flag(CKA_EXTRACTABLE), CKR_KEY_UNEXTRACTABLE));
+  P11EMU_TRY(require(
+      !attributes.flag(CKA_WRAP_WITH_TRUSTED) || wrapping_key.attributes().flag(CKA_TRUSTED),
+      CKR_KEY_NOT_WRAPPABLE));
+  P11EMU_TRY(require(attributes.matches(wrapping_key.attributes().nested(CKA_WRAP_TEMPLATE)),
+                     CKR_KEY_HANDLE_INVALID));
+  return require(
+      key->object_class() == CKO_SECRET_KEY || wrapping_key.object_class() == CKO_SECRET_KEY,
+      CKR_KEY_NOT_WRAPPABLE);
+}
+
+Result<SecretBytes> wrapped_form(const Object& key) {
+  if (key.object_class() == CKO_PRIVATE_KEY) {
+    return encode_private_key(key);
+  }
+  const ByteView value = key.attributes().bytes(CKA_VALUE);
+  return SecretBytes(value.begin(), value.end());
+}
+
+// Up to `block` - 1 bytes at the end of `plain` may be padding.
+Result<AttributeSet> secret_key_in(ByteView plain, std::size_t block, const AttributeSet& wanted) {
+  const auto key_type = wanted.number(CKA_KEY_TYPE);
+  P11EMU_TRY(require(key_type.has_value(), CKR_TEMPLATE_INCOMPLETE));
+  const SecretKeyType* type = P11EMU_TRY(secret_key_type(*key_type));
+  const auto stated = type->size_in(wanted);
+  P11EMU_TRY(require(stated.ok(), CKR_WRAPPED_KEY_LEN_RANGE));
+  const std::size_t size = stated.value().value_or(plain.size());
+  P11EMU_TRY(require(type->takes(size) && size <= plain.size() && plain.size() - size < block,
+                     CKR_WRAPPED_KEY_LEN_RANGE));
+  AttributeSet key = type->attributes_for({});
+  // As it was wrapped, whatever its parity.
+  key.set_bytes(CKA_VALUE, plain.first(size));
+  return key;
+}
+
+}  // namespace
+
+Status Operations::run(const args::WrapKey& call, ObjectAccess& objects) {
+  const WrappingCipher cipher =
+      P11EMU_TRY(start_cipher(call.mechanism, objects.lookup(call.wrapping_key), CKF_WRAP));
+  const Object* key = objects.lookup(call.key).get();
+  P11EMU_TRY(check_wrappable(key, *cipher.key));
+  SecretBytes plain = P11EMU_TRY(wrapped_form(*key));
+  const std::size_t block = cipher.mechanism->wrap_block;
+  plain.resize((plain.size() + block - 1) / block * block);
+  return in_terms_of_keys(
+      produce(*cipher.operation, plain, /*last=*/true, call.wrapped, [] { return Status(); }));
+}
+
+Status Operations::run(const args::UnwrapKey& call, ObjectAccess& objects) {
+  const WrappingCipher cipher =
+      P11EMU_TRY(start_cipher(call.mechanism, objects.lookup(call.unwrapping_key), CKF_UNWRAP));
+  Blueprint key{.origin = Origin::kUnwrapped,
+                .requested = P11EMU_TRY(AttributeSet::from(call.attributes)),
+                .parent = cipher.key.get()};
+  AttributeSet wanted = key.requested;
+  P11EMU_TRY(wanted.merge(cipher.key->attributes().nested(CKA_UNWRAP_TEMPLATE)));
+  const auto object_class = wanted.number(CKA_CLASS);
+  P11EMU_TRY(require(object_class.has_value(), CKR_TEMPLATE_INCOMPLETE));
+  P11EMU_TRY(require(object_class == CKO_SECRET_KEY || object_class == CKO_PRIVATE_KEY,
+                     CKR_TEMPLATE_INCONSISTENT));
+
+  P11EMU_TRY(require(!call.wrapped.empty() && call.wrapped.size() <= kMaxWrappedSize,
+                     CKR_WRAPPED_KEY_LEN_RANGE));
+  const auto plain = produce_all(*cipher.operation, call.wrapped);
+  P11EMU_TRY(in_terms_of_keys(plain.status()));
+  key.contributed =
+      P11EMU_TRY(object_class == CKO_PRIVATE_KEY
+                     ? decode_private_key(plain.value())
+                     : secret_key_in(plain.value(), cipher.mechanism->wrap_block, wanted));
+  return objects.create({&key, 1}, {&call.key, 1});
+}
+
+}  // namespace p11emu::token

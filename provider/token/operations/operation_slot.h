@@ -1,0 +1,61 @@
+#pragma once
+
+#include <vector>
+
+#include "provider/interface/arguments.h"
+#include "provider/token/objects/object.h"
+#include "provider/token/operations/operation.h"
+
+namespace p11emu::token {
+
+// A session's place for one kind of operation. It keeps the last few that it ran, so that
+// beginning one of them again needs no key schedule, allocation or check.
+class OperationSlot {
+ public:
+  // `key` is null for a digest, or if its handle was invalid.
+  Status begin(OperationKind kind, const Mechanism& mechanism, const ObjectPtr& key);
+  Status step(const args::Step& call);
+  Status step(const args::MessageStep& call);
+  // `key` is null if its handle was invalid.
+  Status digest_key(const Object* key);
+  void end();
+
+  [[nodiscard]] bool active() const { return running_ != nullptr; }
+
+  [[nodiscard]] bool takes_context_login() const { return active() && always_authenticate_; }
+  void grant_context_login() { needs_login_ = false; }
+  void forget_private_keys();
+
+  // The running digest, as far as it has got.
+  struct DigestState {
+    CK_MECHANISM_TYPE mechanism;
+    bool in_parts;
+    ByteView hasher;
+  };
+  [[nodiscard]] Result<DigestState> save_digest() const;
+  Status restore_digest(const DigestState& state);
+
+ private:
+  struct Prepared {
+    CK_MECHANISM_TYPE mechanism;
+    ObjectPtr key;
+    OperationPtr operation;
+  };
+
+  Status bring_to_front(OperationKind kind, CK_MECHANISM_TYPE mechanism, const ObjectPtr& key);
+  template <class Call, class Prepare>
+  Status feed(const Call& call, bool last, Prepare prepare);
+
+  // That of the first of `recent_`, or null.
+  Operation* running_ = nullptr;
+  // After an update, or between the parts of a message.
+  bool in_parts_ = false;
+  bool always_authenticate_ = false;
+  bool needs_login_ = false;
+  bool has_digested_key_ = false;
+  std::vector<Prepared> recent_;
+};
+
+class alignas(64) OperationSlots : public PerKind<OperationSlot> {};
+
+}  // namespace p11emu::token

@@ -1,0 +1,70 @@
+#include "provider/token/operations/operations.h"
+
+#include <algorithm>
+
+#include "provider/interface/dual_step.h"
+#include "provider/token/crypto/libcrypto.h"
+#include "provider/token/objects/object_access.h"
+#include "provider/token/operations/operation_slot.h"
+
+namespace p11emu::token {
+
+Operations::Operations() : slots_(std::make_unique<OperationSlots>()) {}
+
+Operations::~Operations() = default;
+
+Status Operations::run(const args::Begin& call, ObjectAccess& objects) {
+  OperationSlot& slot = (*slots_)[call.kind];
+  return call.kind == OperationKind::kDigest
+             ? slot.begin(call.kind, call.mechanism, nullptr)
+             : slot.begin(call.kind, call.mechanism, objects.lookup(call.key));
+}
+
+Status Operations::run(const args::Step& call, ObjectAccess& /*objects*/) {
+  return (*slots_)[call.kind].step(call);
+}
+
+Status Operations::run(const args::DualStep& call, ObjectAccess& objects) {
+  P11EMU_TRY(require((*slots_)[call.cipher].active() && (*slots_)[call.hash].active(),
+                     CKR_OPERATION_NOT_INITIALIZED));
+  const Status result =
+      run_as_two_updates(call, [&](const args::Step& half) { return run(half, objects); });
+  if (!result.ok() && result != CKR_BUFFER_TOO_SMALL) {
+    abort(call.kinds());
+  }
+  return result;
+}
+
+Status Operations::run(const args::MessageStep& call, ObjectAccess& /*objects*/) {
+  return (*slots_)[call.kind].step(call);
+}
+
+Status Operations::run(const args::DigestKey& call, ObjectAccess& objects) {
+  return (*slots_)[OperationKind::kDigest].digest_key(objects.lookup(call.key).get());
+}
+
+Status Operations::run(const args::SeedRandom& call, ObjectAccess& /*objects*/) {
+  return mix_into_random(call.seed);
+}
+
+Status Operations::run(const args::GenerateRandom& call, ObjectAccess& /*objects*/) {
+  return fill_random(call.bytes);
+}
+
+void Operations::abort(CK_FLAGS kinds) {
+  for_each_kind(kinds, [&](OperationKind kind) { (*slots_)[kind].end(); });
+}
+
+bool Operations::takes_context_login() const {
+  return std::ranges::any_of(slots_->slots, &OperationSlot::takes_context_login);
+}
+
+void Operations::grant_context_login() {
+  std::ranges::for_each(slots_->slots, &OperationSlot::grant_context_login);
+}
+
+void Operations::forget_private_keys() {
+  std::ranges::for_each(slots_->slots, &OperationSlot::forget_private_keys);
+}
+
+}  // namespace p11emu::token
