@@ -1,0 +1,3 @@
+add_executable(p11emu_bench_store store_benchmark.cpp)
+target_link_libraries(p11emu_bench_store PRIVATE p11emu_test_support)
+add_dependencies(p11emu_bench_store p11emu_module)

@@ -1,0 +1,120 @@
+// How fast the built-in token logs in, finds and creates. Exits with 1 if a target is missed.
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+
+#include "tests/support/client.h"
+#include "tests/support/sandbox.h"
+
+namespace p11emu::test {
+namespace {
+
+constexpr int kSmallToken = 10'000;
+constexpr int kLargeToken = 100'000;
+constexpr int kRepeats = 9;
+
+double milliseconds_for(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
+double median(const std::function<double(int)>& measure) {
+  std::vector<double> samples(kRepeats);
+  for (int repeat = 0; repeat < kRepeats; ++repeat) {
+    samples[repeat] = measure(repeat);
+  }
+  std::ranges::sort(samples);
+  return samples[kRepeats / 2];
+}
+
+std::string label_of(int number) { return fmt::format("key {}", number); }
+
+// Adds private AES keys, each in a call of its own. Gives how many a second, C_Finalize included.
+double fill(int first, int end) {
+  const double milliseconds = milliseconds_for([&] {
+    const Client client;
+    for (int number = first; number < end; ++number) {
+      client.create({{CKA_CLASS, CKO_SECRET_KEY},
+                     {CKA_KEY_TYPE, CKK_AES},
+                     {CKA_TOKEN, true},
+                     {CKA_PRIVATE, true},
+                     {CKA_LABEL, bytes_of(label_of(number))},
+                     {CKA_ID, static_cast<CK_ULONG>(number)},
+                     {CKA_VALUE, Bytes(32, static_cast<std::uint8_t>(number))}});
+    }
+  });
+  return 1000 * (end - first) / milliseconds;
+}
+
+double login_milliseconds() {
+  const Client client;
+  return median([&](int /*repeat*/) {
+    check(client->C_Logout(client.session()));
+    return milliseconds_for([&] { check(client.login()); });
+  });
+}
+
+// What the new process does.
+int find_one(const char* label) {
+  const Client client;
+  return client.find({{CKA_CLASS, CKO_SECRET_KEY}, {CKA_LABEL, label}}).size() == 1 ? 0 : 1;
+}
+
+// From fork to exit, so that starting the program and loading the module count too.
+double new_process_milliseconds(int objects) {
+  return median([&](int repeat) {
+    const std::string label = label_of(objects / kRepeats * repeat);
+    return milliseconds_for([&] {
+      const pid_t child = fork();
+      if (child == 0) {
+        execl("/proc/self/exe", "p11emu_bench_store", label.c_str(), nullptr);
+        _exit(1);
+      }
+      int status = 1;
+      if (child < 0 || waitpid(child, &status, 0) != child || status != 0) {
+        throw std::runtime_error("a new process did not find " + label);
+      }
+    });
+  });
+}
+
+enum class Bound : std::uint8_t { kAtMost, kAtLeast };
+
+bool report(std::string_view what, double figure, Bound bound, double target,
+            std::string_view unit) {
+  const bool met = bound == Bound::kAtMost ? figure <= target : figure >= target;
+  fmt::print("{:<52}{:>9.1f} {:<3} target: at {} {:.0f}  {}\n", what, figure, unit,
+             bound == Bound::kAtMost ? "most" : "least", target, met ? "ok" : "MISSED");
+  return met;
+}
+
+int run() {
+  using enum Bound;
+  const Sandbox sandbox;
+  bool met = report("Login", login_milliseconds(), kAtMost, 25, "ms");
+  met &= report("Creating the first 10,000 objects", fill(0, kSmallToken), kAtLeast, 500, "/s");
+  const double small = new_process_milliseconds(kSmallToken);
+  met &= report("New process, login and search: 10,000 objects", small, kAtMost, 50, "ms");
+  met &= report("Creating the next 90,000", fill(kSmallToken, kLargeToken), kAtLeast, 500, "/s");
+  met &= report("New process, login and search: 100,000 objects",
+                new_process_milliseconds(kLargeToken), kAtMost, 10 * small, "ms");
+  return met ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace p11emu::test
+
+int main(int argc, char** argv) {
+  try {
+    return argc == 2 ? p11emu::test::find_one(argv[1]) : p11emu::test::run();
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "p11emu_bench_store: {}\n", error.what());
+    return 1;
+  }
+}

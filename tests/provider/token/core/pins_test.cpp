@@ -1,0 +1,85 @@
+#include "tests/provider/token/core/token_test.h"
+
+namespace p11emu::test {
+namespace {
+
+using Pins = TokenTest;
+
+constexpr CK_FLAGS kUserFlags =
+    CKF_USER_PIN_COUNT_LOW | CKF_USER_PIN_FINAL_TRY | CKF_USER_PIN_LOCKED;
+
+TEST_F(Pins, WrongOnesCountDownAndLockAcrossProcesses) {
+  client().create(aes_key({{CKA_TOKEN, true}}));
+  ASSERT_OK(p11()->C_Logout(session()));
+  ASSERT_TRUE(Child([&] {
+                const Client other;
+                check(other->C_Logout(other.session()));
+                for (int attempt = 0; attempt < 8; ++attempt) {
+                  insist(other.login(CKU_USER, "0000") == CKR_PIN_INCORRECT, "the PIN is wrong");
+                }
+              }).succeeds());
+  EXPECT_EQ(token_info().flags & kUserFlags, CKF_USER_PIN_COUNT_LOW);
+  EXPECT_RV(set_pin("0000", "5678"), CKR_PIN_INCORRECT);
+  EXPECT_EQ(token_info().flags & kUserFlags, CKF_USER_PIN_COUNT_LOW | CKF_USER_PIN_FINAL_TRY);
+  EXPECT_RV(client().login(CKU_USER, ""), CKR_PIN_INCORRECT);
+  EXPECT_EQ(token_info().flags & kUserFlags, CKF_USER_PIN_COUNT_LOW | CKF_USER_PIN_LOCKED);
+  EXPECT_RV(client().login(), CKR_PIN_LOCKED);
+  EXPECT_RV(set_pin(kUserPin, "5678"), CKR_PIN_LOCKED);
+
+  become_so();
+  ASSERT_OK(init_pin("fresh pin"));
+  EXPECT_EQ(token_info().flags & kUserFlags, 0);
+  ASSERT_OK(p11()->C_Logout(session()));
+  ASSERT_OK(client().login(CKU_USER, "fresh pin"));
+  EXPECT_EQ(client().attribute(only({}), CKA_VALUE), aes_value());
+}
+
+TEST_F(Pins, TheRightOneResetsTheCount) {
+  ASSERT_OK(p11()->C_Logout(session()));
+  EXPECT_RV(client().login(CKU_USER, std::string_view("1234\0", 5)), CKR_PIN_INCORRECT);
+  EXPECT_EQ(token_info().flags & kUserFlags, CKF_USER_PIN_COUNT_LOW);
+  ASSERT_OK(client().login());
+  EXPECT_EQ(token_info().flags & kUserFlags, 0);
+}
+
+TEST_F(Pins, TheSoPinLocksToo) {
+  ASSERT_OK(p11()->C_Logout(session()));
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    EXPECT_RV(client().login(CKU_SO, "no"), CKR_PIN_INCORRECT);
+  }
+  EXPECT_EQ(token_info().flags & (CKF_SO_PIN_LOCKED | kUserFlags), CKF_SO_PIN_LOCKED);
+  EXPECT_RV(client().login(CKU_SO, kSoPin), CKR_PIN_LOCKED);
+  EXPECT_OK(client().login());
+  ASSERT_OK(p11()->C_CloseAllSessions(0));
+  EXPECT_RV(init_token(0, "again"), CKR_PIN_LOCKED);
+}
+
+TEST_F(Pins, ChangingOneKeepsTheObjectsAndTheOtherPin) {
+  client().create(aes_key({{CKA_TOKEN, true}}));
+  ASSERT_OK(set_pin(kUserPin, "new user pin"));
+  become_so();
+  ASSERT_OK(set_pin(kSoPin, "new so pin"));
+  ASSERT_OK(p11()->C_Logout(session()));
+  EXPECT_RV(client().login(), CKR_PIN_INCORRECT);
+  EXPECT_RV(client().login(CKU_SO, kSoPin), CKR_PIN_INCORRECT);
+  ASSERT_OK(client().login(CKU_SO, "new so pin"));
+  ASSERT_OK(p11()->C_Logout(session()));
+  ASSERT_OK(client().login(CKU_USER, "new user pin"));
+  EXPECT_EQ(client().attribute(only({}), CKA_VALUE), aes_value());
+}
+
+TEST_F(Pins, NewOnesHaveTheAdvertisedLengths) {
+  const CK_TOKEN_INFO info = token_info();
+  const std::string longest(info.ulMaxPinLen, 'x');
+  EXPECT_RV(set_pin(kUserPin, std::string(info.ulMinPinLen - 1, 'x')), CKR_PIN_LEN_RANGE);
+  EXPECT_RV(set_pin(kUserPin, longest + "x"), CKR_PIN_LEN_RANGE);
+  EXPECT_OK(set_pin(kUserPin, longest));
+  EXPECT_OK(set_pin(longest, kUserPin));
+  EXPECT_RV(init_token(client().slots().back(), "short", "123"), CKR_PIN_LEN_RANGE);
+  EXPECT_RV(init_pin("5678"), CKR_USER_NOT_LOGGED_IN);
+  become_so();
+  EXPECT_RV(init_pin("123"), CKR_PIN_LEN_RANGE);
+}
+
+}  // namespace
+}  // namespace p11emu::test
