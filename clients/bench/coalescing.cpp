@@ -101,7 +101,7 @@ Report measure(Bench& bench, const Budget& budget) {
           refusal_of([&] { timings = sweep_updates(sampler, hash_in, bench.small_operation); })) {
     bench.session().abandon_operations();
     report.findings.push_back(
-        refusal->starts_with("C_DigestUpdate")
+        refusal == ModuleError("C_DigestUpdate", CKR_FUNCTION_NOT_SUPPORTED).what()
             ? fmt::format("This is a single-step device ({}): an application must gather all the "
                           "bytes and hash them in one call.",
                           *refusal)
