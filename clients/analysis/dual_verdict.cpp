@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 using enum DualVerdict;
 using std::chrono::abs;
 
+constexpr std::array kNames = {"two-pass", "serial", "parallel", "unsupported", "unclear"};
+
 // A smaller fixed cost is that of a software token's function calls, not of a trip to a device.
 constexpr Duration kLeastSetup = 1us;
 // Errors that repetition does not show: on every time, and as a share of the dual call's.
@@ -150,7 +152,6 @@ class Judge {
 }  // namespace
 
 std::string_view verdict_name(DualVerdict verdict) {
-  constexpr std::array kNames = {"two-pass", "serial", "parallel", "unsupported", "unclear"};
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "clients/measure/contention.h"
 #include "clients/measure/operations.h"
 #include "clients/measure/size_ladder.h"
 
@@ -63,7 +64,7 @@ ByteSpan Bench::output(ByteCount input_size) { return output_.first(input_size +
 Sampler Bench::sampler(std::string task, const Budget& budget) {
   progress_.begin(std::move(task));
   return Sampler(budget, {[this] { return connection_.module().statistics(); },
-                          [this] { progress_.update(); }});
+                          [this] { progress_.update(); }, time_queued_for_processor});
 }
 
 bool Bench::offers(const BulkAlgorithm& algorithm) const {

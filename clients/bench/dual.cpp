@@ -11,44 +11,52 @@ namespace {
 // Making the key, and finishing the two operations, are trips that the sampler does not see.
 constexpr double kUntimedTrips = 3;
 
-DualCalls calls_on(Bench& bench, const BulkAlgorithm& digest, const BulkAlgorithm& cipher) {
+void digest_update(const Session& session, ByteSpan in, ByteSpan /*out*/) {
+  P11EMU_CALL(session, C_DigestUpdate, session.handle(), in.data(), in.size());
+}
+
+void encrypt_update(const Session& session, ByteSpan in, ByteSpan out) {
+  CK_ULONG size = out.size();
+  P11EMU_CALL(session, C_EncryptUpdate, session.handle(), in.data(), in.size(), out.data(), &size);
+}
+
+void dual_update(const Session& session, ByteSpan in, ByteSpan out) {
+  CK_ULONG size = out.size();
+  P11EMU_CALL(session, C_DigestEncryptUpdate, session.handle(), in.data(), in.size(), out.data(),
+              &size);
+}
+
+void generate_random(const Session& session, ByteSpan in, ByteSpan out) {
+  P11EMU_CALL(session, C_GenerateRandom, session.handle(), out.data(), in.size());
+}
+
+void get_info(const Session& session) {
+  CK_INFO info{};
+  P11EMU_CALL(session, C_GetInfo, &info);
+}
+
+void start_both(Bench& bench, const BulkAlgorithm& digest, const BulkAlgorithm& cipher) {
   const Session& session = bench.session();
-  const CK_SESSION_HANDLE handle = session.handle();
-  const auto sized = [&bench](auto call) -> SizedCall {
+  session.abandon_operations();
+  const CK_OBJECT_HANDLE key = bench.key_for(cipher);
+  CK_MECHANISM mechanism = digest.mechanism();
+  P11EMU_CALL(session, C_DigestInit, session.handle(), &mechanism);
+  mechanism = cipher.mechanism();
+  P11EMU_CALL(session, C_EncryptInit, session.handle(), &mechanism, key);
+}
+
+DualCalls calls_on(Bench& bench, const BulkAlgorithm& digest, const BulkAlgorithm& cipher) {
+  const auto sized = [&bench](auto call) {
     return [&bench, call](ByteCount size) {
-      return std::bind_front(call, bench.input(size), bench.output(size));
+      return std::bind_front(call, std::cref(bench.session()), bench.input(size),
+                             bench.output(size));
     };
   };
-  return {
-      .digest = sized([&session, handle](ByteSpan in, ByteSpan /*out*/) {
-        P11EMU_CALL(session, C_DigestUpdate, handle, in.data(), in.size());
-      }),
-      .encrypt = sized([&session, handle](ByteSpan in, ByteSpan out) {
-        CK_ULONG size = out.size();
-        P11EMU_CALL(session, C_EncryptUpdate, handle, in.data(), in.size(), out.data(), &size);
-      }),
-      .dual = sized([&session, handle](ByteSpan in, ByteSpan out) {
-        CK_ULONG size = out.size();
-        P11EMU_CALL(session, C_DigestEncryptUpdate, handle, in.data(), in.size(), out.data(),
-                    &size);
-      }),
-      .random = sized([&session, handle](ByteSpan in, ByteSpan out) {
-        P11EMU_CALL(session, C_GenerateRandom, handle, out.data(), in.size());
-      }),
-      .idle =
-          [&session] {
-            CK_INFO info{};
-            P11EMU_CALL(session, C_GetInfo, &info);
-          },
-      .restart =
-          [&session, &digest, &cipher, handle, key = bench.key_for(cipher)] {
-            session.abandon_operations();
-            CK_MECHANISM mechanism = digest.mechanism();
-            P11EMU_CALL(session, C_DigestInit, handle, &mechanism);
-            mechanism = cipher.mechanism();
-            P11EMU_CALL(session, C_EncryptInit, handle, &mechanism, key);
-          },
-  };
+  DualCalls calls{sized(digest_update), sized(encrypt_update), sized(dual_update),
+                  sized(generate_random)};
+  calls.idle = [&bench] { get_info(bench.session()); };
+  calls.restart = [&] { start_both(bench, digest, cipher); };
+  return calls;
 }
 
 void add_timings(Report& report, const DualTimings& timings) {

@@ -18,6 +18,9 @@ constexpr double kHostTolerance = 0.05;
 constexpr double kWorstGoodFit = 0.10;
 constexpr std::uint64_t kLeastKneesCovered = 2;
 
+// The fitted line is a curve on logarithmic axes.
+constexpr int kSegments = 48;
+
 Report empty_report() {
   Table timings{{"measurements", "Init and one call, by size"},
                 with_summary_columns({{"algorithm", "algorithm"}, {"bytes", "size"}})};
@@ -91,8 +94,6 @@ void add_series(Report& report, const std::string& name, std::size_t colour,
       host.points.push_back({bytes, to_seconds(timing.host->median)});
     }
   }
-  // A line is a curve on logarithmic axes.
-  constexpr int kSegments = 48;
   const double least = device.points.front().x;
   for (int step = 0; step <= kSegments; ++step) {
     const double bytes = least * std::pow(device.points.back().x / least, 1.0 * step / kSegments);

@@ -69,9 +69,7 @@ int fail(int status, const std::string& message) {
 int run(const Command& command, const OutputSettings& output) {
   if (!command.run) {
     std::vector<std::string> names;
-    for (const Command& subcommand : command.subcommands) {
-      names.push_back(subcommand.name);
-    }
+    std::ranges::transform(command.subcommands, std::back_inserter(names), &Command::name);
     throw UsageError(fmt::format("name a command: {}", fmt::join(names, ", ")));
   }
   return command.run(Output(output));

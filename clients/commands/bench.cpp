@@ -5,8 +5,9 @@
 #include <sstream>
 
 #include "clients/bench/benchmarks.h"
-#include "clients/bench/overruns.h"
+#include "clients/bench/host_limits.h"
 #include "clients/commands/commands.h"
+#include "clients/measure/contention.h"
 #include "clients/module/module_error.h"
 #include "emulator/quantity.h"
 #include "emulator/text.h"
@@ -64,9 +65,12 @@ Report measure_one(const Benchmark& benchmark, Bench& bench, const Module& modul
                    const Budget& budget) {
   const auto before = module.statistics();
   const Instant start = budget.now();
+  const Duration queued_before = time_queued_for_processor();
   try {
     Report report = benchmark.measure(bench, budget);
-    report_overruns(report, before, module.statistics(), budget.now() - start);
+    const Duration elapsed = budget.now() - start;
+    report_overruns(report, before, module.statistics(), elapsed);
+    report_contention(report, time_queued_for_processor() - queued_before, elapsed);
     return report;
   } catch (const ModuleError& error) {
     throw std::runtime_error(fmt::format(

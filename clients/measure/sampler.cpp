@@ -17,6 +17,12 @@ constexpr std::size_t kMostSamplesInBurst = 12;
 // A first turn is thrown away as a warm-up, unless it took more than this share of the budget.
 constexpr double kLongestWarmUp = 0.01;
 
+// A turn is disturbed if the thread waited for a processor for longer than both of these. Such
+// turns time the machine, not the device, so they are left out if enough others remain.
+constexpr Duration kHarmlessWait = 100us;
+constexpr double kHarmlessWaitShare = 0.005;
+constexpr std::size_t kFewestCalmTurns = 3;
+
 // With nine turns, the interval can leave out an outlier on each side.
 constexpr std::size_t kFewestTurns = 9;
 constexpr std::size_t kMostTurns = 300;
@@ -64,7 +70,7 @@ void Sampler::refine() {
 
 Summary Sampler::summary(Id id) const {
   const Record& record = records_.at(id);
-  Summary summary = summarise(record.samples, record.turn_medians);
+  Summary summary = summarise(record.samples, record.trusted_turns());
   if (record.counted) {
     const auto runs = static_cast<double>(record.runs);
     summary.requests = static_cast<double>(record.counted->requests) / runs;
@@ -83,11 +89,16 @@ std::optional<DeviceStatistics> Sampler::read_statistics() const {
   return hooks_.read_statistics ? hooks_.read_statistics() : std::nullopt;
 }
 
+Duration Sampler::read_time_queued() const {
+  return hooks_.read_time_queued ? hooks_.read_time_queued() : Duration::zero();
+}
+
 void Sampler::take_turn(Record& record) {
   const Instant start = budget_.now();
   if (record.variant.prepare) {
     record.variant.prepare();
   }
+  const Duration queued_before = read_time_queued();
   const auto before = read_statistics();
   std::vector<Duration> burst;
   burst.reserve(kMostSamplesInBurst + 1);
@@ -109,17 +120,25 @@ void Sampler::take_turn(Record& record) {
   }
   record.samples.insert(record.samples.end(), burst.begin(), burst.end());
   record.turn_medians.push_back(median_of(burst));
+  if (read_time_queued() - queued_before <= std::max(kHarmlessWait, spent * kHarmlessWaitShare)) {
+    record.calm_turn_medians.push_back(record.turn_medians.back());
+  }
   record.turn_length = budget_.now() - start;
   if (hooks_.after_turn) {
     hooks_.after_turn();
   }
 }
 
+const std::vector<Duration>& Sampler::Record::trusted_turns() const {
+  return calm_turn_medians.size() >= kFewestCalmTurns ? calm_turn_medians : turn_medians;
+}
+
 bool Sampler::is_stable(const Record& record) {
-  if (record.turn_medians.size() < kFewestTurns) {
+  const std::vector<Duration>& turns = record.trusted_turns();
+  if (turns.size() < kFewestTurns) {
     return false;
   }
-  const Summary summary = summarise(record.turn_medians, record.turn_medians);
+  const Summary summary = summarise(turns, turns);
   return summary.uncertainty <= std::max(kResolution, summary.median * record.variant.tolerance);
 }
 

@@ -19,10 +19,12 @@ struct Variant {
   std::function<void()> prepare;
 };
 
-// Both are optional, and neither is timed.
+// All are optional, and none is timed.
 struct SamplerHooks {
   std::function<std::optional<DeviceStatistics>()> read_statistics;
   std::function<void()> after_turn;
+  // How long this thread has waited for a processor so far.
+  std::function<Duration()> read_time_queued;
 };
 
 class Sampler {
@@ -47,14 +49,19 @@ class Sampler {
     Variant variant;
     std::vector<Duration> samples;
     std::vector<Duration> turn_medians;
+    // Of the turns in which other programs did not hold this one up.
+    std::vector<Duration> calm_turn_medians;
     std::uint64_t runs = 0;
     std::optional<DeviceStatistics> counted;
     // Of the latest turn, with its untimed parts.
     Duration turn_length{};
+
+    [[nodiscard]] const std::vector<Duration>& trusted_turns() const;
   };
 
   [[nodiscard]] Duration time(const std::function<void()>& operation) const;
   [[nodiscard]] std::optional<DeviceStatistics> read_statistics() const;
+  [[nodiscard]] Duration read_time_queued() const;
   void take_turn(Record& record);
   [[nodiscard]] static bool is_stable(const Record& record);
 

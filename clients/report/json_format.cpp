@@ -12,6 +12,10 @@ using Json = nlohmann::ordered_json;
 // Raised only when a field is removed or changes its meaning.
 constexpr int kFormatVersion = 1;
 
+constexpr std::array kUnits = {"number", "seconds", "bytes", "bytes_per_second"};
+
+constexpr std::array kStrokes = {"joined_points", "points", "line", "dashes"};
+
 Json cell_json(const Cell& cell) {
   if (const auto* text = std::get_if<std::string>(&cell)) {
     return *text;
@@ -52,14 +56,12 @@ void add_fields(Json& object, const Report& report) {
 }
 
 Json axis_json(const Axis& axis) {
-  constexpr std::array kUnits = {"number", "seconds", "bytes", "bytes_per_second"};
   return {{"label", axis.label},
           {"unit", kUnits.at(static_cast<std::size_t>(axis.unit))},
           {"logarithmic", axis.logarithmic}};
 }
 
 Json series_json(const Series& series) {
-  constexpr std::array kStrokes = {"joined_points", "points", "line", "dashes"};
   Json points = Json::array();
   for (const Point& point : series.points) {
     points.push_back({{"x", point.x}, {"y", point.y}});

@@ -10,8 +10,9 @@ namespace {
 using namespace std::chrono_literals;
 using test::VirtualDevice;
 
+constexpr Duration kBudget = 20s;
+
 std::optional<DualTimings> probe(const std::string& toml, double noise = 0) {
-  constexpr Duration kBudget = 20s;
   VirtualDevice device(toml, noise);
   const DualCalls calls{std::bind_front(&VirtualDevice::digest_update, &device),
                         std::bind_front(&VirtualDevice::encrypt_update, &device),

@@ -66,6 +66,23 @@ TEST_F(SamplerTest, RepeatsANoisyOperationUntilItsIntervalIsNarrow) {
   EXPECT_GT(summary.interval.high, 1ms);
 }
 
+TEST_F(SamplerTest, TurnsHeldUpByOtherProgramsCountForTheTailOnly) {
+  Duration queued{};
+  Sampler sampler({clock, 100s}, {.read_time_queued = [&] { return queued; }});
+  int runs = 0;
+  const auto mostly_held_up = sampler.add({[&] {
+                                            const Duration wait = runs++ % 4 == 0 ? 0ms : 4ms;
+                                            queued += wait;
+                                            spend(1ms + wait);
+                                          }},
+                                          0s);
+  const auto always_held_up = sampler.add({[&] { queued += 4ms, spend(9ms); }}, 0s);
+  sampler.refine();
+  EXPECT_EQ(sampler.summary(mostly_held_up.value()).median, 1ms);
+  EXPECT_EQ(sampler.summary(mostly_held_up.value()).p99, 5ms);
+  EXPECT_EQ(sampler.summary(always_held_up.value()).median, 9ms);
+}
+
 TEST_F(SamplerTest, KeepsTheBudgetOnASlowDevice) {
   Sampler sampler({clock, 5500ms});
   const auto id = sampler.add(taking(1s), 0s);

@@ -1,8 +1,13 @@
-#include "clients/bench/overruns.h"
+#include "clients/bench/host_limits.h"
 
 #include <fmt/core.h>
 
 namespace p11emu::clients {
+namespace {
+
+constexpr double kMostHarmlessContention = 0.1;
+
+}  // namespace
 
 void report_overruns(Report& report, const std::optional<DeviceStatistics>& before,
                      const std::optional<DeviceStatistics>& after, Duration elapsed) {
@@ -24,6 +29,15 @@ void report_overruns(Report& report, const std::optional<DeviceStatistics>& befo
   report.facts.insert(report.facts.end(), {{{"total_requests", "Requests"}, requests},
                                            {{"overruns", "Overruns"}, overruns},
                                            {{"late_share", "Time late"}, late_share}});
+}
+
+void report_contention(Report& report, Duration queued, Duration elapsed) {
+  if (queued > elapsed * kMostHarmlessContention) {
+    report.notes.push_back(fmt::format(
+        "Other programs held this one up for {} of the time, so the longer times may be "
+        "too high. Measure again on an idle machine.",
+        cell_text(Share{queued / elapsed})));
+  }
 }
 
 }  // namespace p11emu::clients

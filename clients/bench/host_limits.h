@@ -1,3 +1,4 @@
+// Tells the reader when the times are the host's rather than the device's.
 #pragma once
 
 #include <optional>
@@ -11,5 +12,8 @@ namespace p11emu::clients {
 // host could not keep up with the device. For other modules the facts are empty.
 void report_overruns(Report& report, const std::optional<DeviceStatistics>& before,
                      const std::optional<DeviceStatistics>& after, Duration elapsed);
+
+// Warns if the measurement spent much of its time `queued` for a processor.
+void report_contention(Report& report, Duration queued, Duration elapsed);
 
 }  // namespace p11emu::clients
