@@ -2,6 +2,8 @@
 
 #include <sys/prctl.h>
 
+#include <atomic>
+#include <cerrno>
 #include <ctime>
 
 namespace p11emu {
@@ -9,9 +11,25 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A sleeper wakes late, so the end of every wait is spun. This covers the usual lateness, and is
-// under a tenth of a 2 ms wait.
-constexpr Duration kSpin = 120us;
+// A thread wakes from a long sleep up to about this late.
+constexpr Duration kSleepMargin = 150us;
+
+// A nap wakes far more punctually than a long sleep, since the core stays warm. How punctually
+// depends on the machine, so the margin follows what nine naps in ten need.
+class NapMargin {
+ public:
+  [[nodiscard]] Duration get() const { return margin_.load(std::memory_order_relaxed); }
+
+  void note(Duration lateness) {
+    const Duration next = get() * (lateness > get() ? 1.09 : 0.99);
+    margin_.store(std::clamp<Duration>(next, 10us, kSleepMargin / 2), std::memory_order_relaxed);
+  }
+
+ private:
+  std::atomic<Duration> margin_{Duration(40us)};
+};
+
+constinit NapMargin nap_margin;
 
 // By default the kernel may wake a thread 50 us late, to save power.
 class NoTimerSlack {
@@ -25,13 +43,12 @@ class NoTimerSlack {
   unsigned long original_ = prctl(PR_GET_TIMERSLACK);
 };
 
-// A signal may cut it short.
 void sleep_until(Instant time) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(time.time_since_epoch());
   const timespec until = {seconds.count(),
                           static_cast<long>((time.time_since_epoch() - seconds).count())};
-  const NoTimerSlack no_slack;
-  clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr);
+  while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr) == EINTR) {
+  }
 }
 
 }  // namespace
@@ -39,10 +56,18 @@ void sleep_until(Instant time) {
 Instant RealClock::now() { return std::chrono::steady_clock::now(); }
 
 void RealClock::wait_until(Instant deadline) {
-  for (Instant time = now(); time < deadline; time = now()) {
-    if (deadline - time > kSpin) {
-      sleep_until(deadline - kSpin);
+  Instant time = now();
+  // A short wait is spun whole: the caches that go cold in a sleep would show in the next call.
+  if (deadline - time > 3 * kSleepMargin) {
+    const NoTimerSlack no_slack;
+    sleep_until(deadline - kSleepMargin);
+    if (const Instant wake = deadline - nap_margin.get(); now() < wake) {
+      sleep_until(wake);
+      nap_margin.note(now() - wake);
     }
+  }
+  while (time < deadline) {
+    time = now();
   }
 }
 

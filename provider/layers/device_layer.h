@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "emulator/schedule.h"
+#include "emulator/device/schedule.h"
 #include "provider/layers/call_describer.h"
 
 namespace p11emu {

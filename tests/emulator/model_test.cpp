@@ -4,7 +4,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "emulator/breakdown.h"
-#include "emulator/schedule.h"
+#include "emulator/device/schedule.h"
 #include "tests/support/profiles.h"
 
 namespace p11emu::test {

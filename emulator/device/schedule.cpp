@@ -1,4 +1,4 @@
-#include "emulator/schedule.h"
+#include "emulator/device/schedule.h"
 
 #include <algorithm>
 #include <cmath>
