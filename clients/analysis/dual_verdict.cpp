@@ -126,7 +126,8 @@ class Judge {
     }
     if (noise_ * 4 > std::min(digest_.bytes, encrypt_.bytes)) {
       return unclear(
-          "it makes one pass, but the cost of the faster algorithm is lost in the noise");
+          "it makes one pass, but the cost of the faster algorithm is lost in the noise; a "
+          "longer --budget may help");
     }
     const bool cipher_is_all_transfer =
         abs(encrypt_.bytes - transfer_bound() * 2) < noise_ + encrypt_.bytes * kAlike;

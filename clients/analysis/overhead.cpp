@@ -92,8 +92,10 @@ OverheadFit fit_overhead(std::span<const SizeTiming> timings) {
   }
   fit.line = fit_line(observations);
   fit.worst_error = worst_relative_error(fit.line, observations);
-  if (fit.line.per_unit > Duration::zero() &&
-      is_clearly_less(timings.front().device, timings.back().device)) {
+  const bool rises = std::ranges::any_of(timings, [&](const SizeTiming& timing) {
+    return is_clearly_less(timings.front().device, timing.device);
+  });
+  if (rises && fit.line.per_unit > Duration::zero()) {
     fit.bandwidth = {1 / to_seconds(fit.line.per_unit)};
     fit.knee = rounded_size(fit.line.fixed / fit.line.per_unit);
   }

@@ -110,9 +110,8 @@ Report measure(Bench& bench, const Budget& budget) {
     const DualCalls calls = calls_on(bench, digest, cipher);
     calls.restart();
     const Duration trip = std::max(bench.small_operation, budget.now() - start);
-    const auto make_sampler = [&](const Budget& part) { return bench.sampler("dual calls", part); };
-    if (const auto timings = probe_dual(calls, budget.less(trip * (kUntimedTrips - 1)),
-                                        make_sampler, bench.small_operation)) {
+    const Sampler sampler = bench.sampler("dual calls", budget.less(trip * (kUntimedTrips - 1)));
+    if (const auto timings = probe_dual(sampler, calls, bench.small_operation)) {
       add_timings(report, *timings);
       judgement = judge_dual(*timings);
     }

@@ -53,7 +53,8 @@ std::vector<SizeTiming> time_sizes(Bench& bench, const BulkAlgorithm& algorithm,
   Sampler sampler = bench.sampler(fmt::format("the overhead of {}", algorithm.name), budget);
   const auto on_device = module_operation(bench.session(), algorithm, bench.key_for(algorithm));
   const Ladder ladder = climb_sizes(
-      sampler, [&](ByteCount size) { return variant(on_device, size); }, bench.small_operation);
+      sampler, budget, [&](ByteCount size) { return variant(on_device, size); },
+      bench.small_operation);
   if (ladder.refusal) {
     notes.push_back(fmt::format("{}: the module refused the next size after {} ({}).",
                                 algorithm.name, cell_text(ladder.rungs.back().size),
@@ -128,6 +129,10 @@ void add_results(Report& report, const std::string& name, std::span<const SizeTi
   if (fit.worst_error > kWorstGoodFit) {
     report.notes.push_back(fmt::format("{}: the times are up to {} off the fitted line.", name,
                                        cell_text(Share{fit.worst_error})));
+  }
+  if (timings.size() == 1) {
+    report.notes.push_back(
+        fmt::format("{}: a bandwidth needs more sizes; try a longer --budget.", name));
   }
   if (fit.knee && timings.back().size < *fit.knee * kLeastKneesCovered) {
     report.notes.push_back(fmt::format(

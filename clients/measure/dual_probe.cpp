@@ -10,40 +10,54 @@ namespace {
 constexpr double kLargeTolerance = 0.001;
 constexpr double kSmallTolerance = 0.02;
 
-// The ends of a ladder.
+// A ladder of random bytes is optional, so it is not begun unless it has time for this many calls.
+constexpr double kFewestRandomCalls = 8;
+
+Variant variant_of(const SizedCall& call, ByteCount size, std::function<void()> prepare = {}) {
+  return {call(size), size == kSmallestSize ? kSmallTolerance : kLargeTolerance,
+          std::move(prepare)};
+}
+
 struct Pair {
   Rung small;
   Rung large;
 };
 
-// Finds how large a call the module and the budget allow, without keeping the sizes on the way.
-struct Scouting {
-  ByteCount size;
-  Duration small_time;
-  Duration large_time;
-  bool refused;
-};
-
-std::optional<Scouting> scout(Sampler sampler, const SizedCall& call, Duration expected) {
-  const Ladder ladder = climb_sizes(
-      sampler, [&](ByteCount size) { return Variant{call(size)}; }, expected);
+// The sizes on the way only served to find how large a call the module and the budget allow.
+std::optional<Pair> keep_ends(Sampler& sampler, const Ladder& ladder) {
+  for (std::size_t index = 1; index + 1 < ladder.rungs.size(); ++index) {
+    sampler.retire(ladder.rungs[index].id);
+  }
   if (ladder.rungs.size() < 2) {
     return std::nullopt;
   }
-  return Scouting{ladder.rungs.back().size, sampler.summary(ladder.rungs.front().id).minimum,
-                  sampler.summary(ladder.rungs.back().id).minimum, ladder.refusal.has_value()};
+  return Pair{ladder.rungs.front(), ladder.rungs.back()};
 }
 
-std::optional<Pair> add_pair(Sampler& sampler, const SizedCall& call, const Scouting& scouting,
-                             const std::function<void()>& prepare = {}) {
-  const auto small =
-      sampler.add({call(kSmallestSize), kSmallTolerance, prepare}, scouting.small_time);
-  const auto large =
-      sampler.add({call(scouting.size), kLargeTolerance, prepare}, scouting.large_time);
+// At the sizes of `dual`, which takes at least as long.
+std::optional<Pair> add_part(Sampler& sampler, const SizedCall& call, const Pair& dual) {
+  const auto add = [&](const Rung& like) {
+    return sampler.add(variant_of(call, like.size), sampler.summary(like.id).minimum);
+  };
+  const auto small = add(dual.small);
+  const auto large = add(dual.large);
   if (!small || !large) {
     return std::nullopt;
   }
-  return Pair{{kSmallestSize, *small}, {scouting.size, *large}};
+  return Pair{{dual.small.size, *small}, {dual.large.size, *large}};
+}
+
+// Many devices make random bytes slowly, so they get sizes of their own.
+std::optional<Pair> add_random(Sampler& sampler, const SizedCall& call, Duration expected) {
+  const Budget budget = sampler.budget().first_of(6);
+  Ladder ladder;
+  if (budget.allows(expected * kFewestRandomCalls)) {
+    refusal_of([&] {
+      ladder = climb_sizes(
+          sampler, budget, [&](ByteCount size) { return variant_of(call, size); }, expected);
+    });
+  }
+  return keep_ends(sampler, ladder);
 }
 
 TwoSizes summaries(const Sampler& sampler, const Pair& pair) {
@@ -53,41 +67,35 @@ TwoSizes summaries(const Sampler& sampler, const Pair& pair) {
 
 }  // namespace
 
-std::optional<DualTimings> probe_dual(const DualCalls& calls, const Budget& budget,
-                                      const std::function<Sampler(const Budget&)>& make_sampler,
-                                      Duration expected) {
-  // The dual call is the dearest, and may be two trips.
-  const auto scouting = scout(make_sampler(budget.first_of(3)), calls.dual, expected * 2);
-  if (!scouting) {
-    return std::nullopt;
-  }
-  if (scouting->refused) {
-    calls.restart();
-  }
-
-  Sampler sampler = make_sampler(budget.first_of(1));
-  const auto idle = sampler.add({calls.idle, kSmallTolerance}, Duration::zero());
-  const auto digest = add_pair(sampler, calls.digest, *scouting);
-  const auto encrypt = add_pair(sampler, calls.encrypt, *scouting);
-  if (!idle || !digest || !encrypt) {
-    return std::nullopt;
-  }
+std::optional<DualTimings> probe_dual(Sampler sampler, const DualCalls& calls, Duration expected) {
   // A module that gathers small digest updates would send them with the next dual call.
-  const bool gathers =
-      sampler.summary(digest->small.id).median < sampler.summary(encrypt->small.id).median / 2;
-  const auto dual = add_pair(sampler, calls.dual, *scouting,
-                             gathers ? calls.dual(kSmallestSize) : std::function<void()>());
+  bool gathers = false;
+  const auto flush = [&gathers, small_dual = calls.dual(kSmallestSize)] {
+    if (gathers) {
+      small_dual();
+    }
+  };
+  // The dual call is the dearest, and may be two trips.
+  const Ladder ladder = climb_sizes(
+      sampler, sampler.budget().first_of(2),
+      [&](ByteCount size) { return variant_of(calls.dual, size, flush); }, expected * 2);
+  const auto dual = keep_ends(sampler, ladder);
   if (!dual) {
     return std::nullopt;
   }
+  if (ladder.refusal) {
+    calls.restart();
+  }
 
-  // Optional, and slow on many devices, so it gets a size of its own.
-  std::optional<Pair> random;
-  refusal_of([&] {
-    if (const auto found = scout(make_sampler(budget.first_of(6)), calls.random, expected)) {
-      random = add_pair(sampler, calls.random, *found);
-    }
-  });
+  const auto idle = sampler.add({calls.idle, kSmallTolerance}, Duration::zero());
+  const auto digest = add_part(sampler, calls.digest, *dual);
+  const auto encrypt = add_part(sampler, calls.encrypt, *dual);
+  if (!idle || !digest || !encrypt) {
+    return std::nullopt;
+  }
+  const Duration small_call = sampler.summary(encrypt->small.id).median;
+  gathers = sampler.summary(digest->small.id).median < small_call / 2;
+  const auto random = add_random(sampler, calls.random, small_call);
   sampler.refine();
 
   return DualTimings{sampler.summary(*idle), summaries(sampler, *digest),

@@ -23,10 +23,8 @@ struct DualCalls {
   std::function<void()> restart;
 };
 
-// `make_sampler` gives a sampler for part of the budget; `expected` is a guess at the time of a
-// small call. Empty if the budget is too short. Throws ModuleError.
-std::optional<DualTimings> probe_dual(const DualCalls& calls, const Budget& budget,
-                                      const std::function<Sampler(const Budget&)>& make_sampler,
-                                      Duration expected);
+// `expected` is a guess at the time of a small call. Empty if the budget is too short. Throws
+// ModuleError.
+std::optional<DualTimings> probe_dual(Sampler sampler, const DualCalls& calls, Duration expected);
 
 }  // namespace p11emu::clients

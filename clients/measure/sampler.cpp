@@ -55,9 +55,10 @@ std::optional<Sampler::Id> Sampler::add(Variant variant, Duration expected) {
 void Sampler::refine() {
   std::vector<Id> order(records_.size());
   std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [this](Id id) { return records_[id].retired; });
+  const auto stable = [this](Id id) { return is_stable(records_[id]); };
   std::minstd_rand random;
-  for (std::size_t turn = 1; turn < kMostTurns && !std::ranges::all_of(records_, is_stable);
-       ++turn) {
+  for (std::size_t turn = 1; turn < kMostTurns && !std::ranges::all_of(order, stable); ++turn) {
     std::ranges::shuffle(order, random);
     for (const Id id : order) {
       if (!budget_.allows(records_[id].turn_length)) {

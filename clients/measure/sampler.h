@@ -38,6 +38,9 @@ class Sampler {
   // If the operation throws, the variant is left out.
   std::optional<Id> add(Variant variant, Duration expected);
 
+  // Gives the variant no further turns.
+  void retire(Id id) { records_.at(id).retired = true; }
+
   // Gives all variants further turns, in a new order each round, so that drift hits all alike.
   void refine();
 
@@ -55,6 +58,7 @@ class Sampler {
     std::optional<DeviceStatistics> counted;
     // Of the latest turn, with its untimed parts.
     Duration turn_length{};
+    bool retired = false;
 
     [[nodiscard]] const std::vector<Duration>& trusted_turns() const;
   };

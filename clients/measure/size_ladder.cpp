@@ -55,8 +55,8 @@ std::optional<ByteCount> next_size(const Timing& first, const Timing& last, cons
 
 }  // namespace
 
-Ladder climb_sizes(Sampler& sampler, const std::function<Variant(ByteCount)>& variant_for,
-                   Duration expected) {
+Ladder climb_sizes(Sampler& sampler, const Budget& budget,
+                   const std::function<Variant(ByteCount)>& variant_for, Duration expected) {
   Ladder ladder;
   const auto timing = [&](const Rung& rung) {
     return Timing{rung.size, sampler.summary(rung.id).minimum};
@@ -67,7 +67,7 @@ Ladder climb_sizes(Sampler& sampler, const std::function<Variant(ByteCount)>& va
     while (id) {
       ladder.rungs.push_back({*size, *id});
       const Timing last = timing(ladder.rungs.back());
-      size = next_size(timing(ladder.rungs.front()), last, sampler.budget());
+      size = next_size(timing(ladder.rungs.front()), last, budget);
       id = size ? sampler.add(variant_for(*size), last.time) : std::nullopt;
     }
   });

@@ -25,9 +25,9 @@ struct Ladder {
 };
 
 // Adds a variant for each of a rising series of powers of two. It ends where the cost of the bytes
-// dwarfs the fixed cost, or where the next size might take too much of the budget. `expected` is
+// dwarfs the fixed cost, or where the next size might take too much of `budget`. `expected` is
 // a guess at the smallest size's time. A ModuleError at that size is passed on.
-Ladder climb_sizes(Sampler& sampler, const std::function<Variant(ByteCount)>& variant_for,
-                   Duration expected);
+Ladder climb_sizes(Sampler& sampler, const Budget& budget,
+                   const std::function<Variant(ByteCount)>& variant_for, Duration expected);
 
 }  // namespace p11emu::clients

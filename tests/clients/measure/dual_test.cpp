@@ -19,8 +19,7 @@ std::optional<DualTimings> probe(const std::string& toml, double noise = 0) {
                         std::bind_front(&VirtualDevice::dual_update, &device),
                         std::bind_front(&VirtualDevice::single_part, &device, "random"),
                         device.idle()};
-  auto timings = probe_dual(
-      calls, device.budget(kBudget), [](const Budget& part) { return Sampler(part); }, 0s);
+  auto timings = probe_dual(Sampler(device.budget(kBudget)), calls, 0s);
   EXPECT_LE(device.elapsed(), kBudget * (1 + noise)) << toml;
   return timings;
 }
@@ -76,6 +75,16 @@ TEST_P(DualMode, IsFoundOnAwkwardDevices) {
 TEST_P(DualMode, IsNeverWrongOnADeviceThatTakesASecond) {
   EXPECT_THAT(verdict_on(with_mode("device.setup = '1s'\nalgorithms.default.throughput = '1MB/s'")),
               testing::AnyOf(GetParam(), "unclear"));
+}
+
+TEST_P(DualMode, IsFoundOnADeviceThatTakesAFifthOfASecond) {
+  EXPECT_EQ(
+      verdict_on(with_mode("device.setup = '200ms'\nalgorithms.default.throughput = '1MB/s'")),
+      GetParam());
+}
+
+TEST(DualVerdict, TwoPassesShowEvenAtASecondEach) {
+  EXPECT_EQ(verdict_on("device = { setup = '1s', dual = 'two-pass' }"), "two-pass");
 }
 
 TEST(DualVerdict, IsUnclearWhereTheModesLookTheSame) {

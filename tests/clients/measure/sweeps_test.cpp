@@ -16,7 +16,8 @@ using test::VirtualDevice;
 OverheadFit measure_overhead(VirtualDevice& device, Duration budget) {
   Sampler sampler(device.budget(budget));
   const Ladder ladder = climb_sizes(
-      sampler, [&](ByteCount size) { return Variant{device.single_part("sha256", size)}; }, 0s);
+      sampler, sampler.budget(),
+      [&](ByteCount size) { return Variant{device.single_part("sha256", size)}; }, 0s);
   sampler.refine();
   std::vector<SizeTiming> timings;
   timings.reserve(ladder.rungs.size());
@@ -61,7 +62,7 @@ TEST(SizeLadder, StopsAtARefusedSizeButNotAtAFailure) {
       return Variant{size > 2000_B ? [=] { check("C_Digest", result); }
                                    : device.single_part("sha256", size)};
     };
-    return climb_sizes(sampler, variant, 0s);
+    return climb_sizes(sampler, sampler.budget(), variant, 0s);
   };
   const Ladder ladder = climb_until(CKR_DATA_LEN_RANGE);
   EXPECT_EQ(ladder.rungs.back().size, 1024_B);
