@@ -85,13 +85,14 @@ enum class FaultEffect : std::uint8_t { kError, kStall, kReset, kUnplug };
 
 struct Fault {
   // By FunctionId.
-  std::bitset<256> functions;
+  std::bitset<256> functions = std::bitset<256>().set();
   std::uint64_t after = 0;
   std::optional<std::uint64_t> count;
   double probability = 1;
   FaultEffect effect = FaultEffect::kError;
   std::optional<std::uint64_t> code;
-  std::optional<Duration> duration;
+  // An absence of no duration lasts until the device is plugged in.
+  Duration duration{};
 
   bool operator==(const Fault&) const = default;
 };
@@ -100,12 +101,14 @@ struct Fault {
 inline constexpr std::size_t kMaxEngineKinds = 16;
 inline constexpr std::uint32_t kMaxEnginesOfAKind = 256;
 inline constexpr std::uint32_t kMaxQueueDepth = 4096;
-inline constexpr std::uint32_t kMaxSessions = 16384;
+inline constexpr std::uint32_t kMaxSessions = 32768;
 inline constexpr std::size_t kMaxFaults = 64;
 
 struct Profile {
   // The shipped name, or the file's path.
   std::string name;
+  // Of the text of all its files. Processes share a device if this is the same.
+  std::size_t fingerprint = 0;
   std::string description;
   std::string source;
   DriverProfile driver;
@@ -123,8 +126,8 @@ struct Profile {
   }
   bool operator==(const Profile&) const = default;
 
-  // False if, like `none`, it costs and limits nothing.
-  [[nodiscard]] bool has_device() const { return *this != Profile{name, description, source}; }
+  // Any other profile has one, even if it costs nothing, for faults to strike.
+  [[nodiscard]] bool has_device() const { return name != "none"; }
 };
 
 }  // namespace p11emu

@@ -5,7 +5,9 @@
 #include "provider/layers/coalescing_layer.h"
 #include "provider/layers/device_layer.h"
 #include "provider/layers/driver_layer.h"
+#include "provider/layers/fault_layer.h"
 #include "provider/layers/mechanism_filter.h"
+#include "provider/layers/presence_layer.h"
 #include "provider/proxy/second_session_layer.h"
 #include "provider/proxy/wrapped_module.h"
 #include "provider/token/token.h"
@@ -30,18 +32,28 @@ std::unique_ptr<Layer> open_back_end(const Settings& settings, CK_FLAGS initiali
 Stack::Stack(Settings settings, CK_FLAGS initialize_flags, Clock& clock)
     : settings_(std::move(settings)), top_(open_back_end(settings_, initialize_flags)) {
   const Profile& profile = settings_.profile;
-  const bool has_device = profile.has_device();
   if (!std::ranges::all_of(profile.algorithms, &AlgorithmProfile::supported)) {
     push<MechanismFilter>(profile);
   }
-  if (has_device) {
+  if (profile.has_device()) {
+    device_ = std::make_unique<Attachment>(settings_.token_dir, profile, clock);
     push<DeviceLayer>(profile);
   }
   if (!settings_.coalesce.empty()) {
     push<CoalescingLayer>(settings_.coalesce);
   }
-  if (has_device) {
-    driver_ = &push<DriverLayer>(profile, clock);
+  if (device_) {
+    push<PresenceLayer>(*device_);
+    faults_ = &push<FaultLayer>(*device_);
+    driver_ = &push<DriverLayer>(*device_);
+  }
+}
+
+Stack::~Stack() = default;
+
+void Stack::end_stalls() {
+  if (faults_ != nullptr) {
+    faults_->end_stalls();
   }
 }
 

@@ -10,15 +10,20 @@
 
 namespace p11emu {
 
+class Attachment;
 class DriverLayer;
+class FaultLayer;
 
 // The token or wrapped module, under just the layers that the settings ask for.
 class Stack {
  public:
   // `initialize_flags` are the application's, for a wrapped module. Throws std::runtime_error.
   Stack(Settings settings, CK_FLAGS initialize_flags, Clock& clock);
+  ~Stack();
 
   Layer& top() { return *top_; }
+  // Makes stalled calls return, before the stack is destroyed.
+  void end_stalls();
   Status read_statistics(DeviceStatistics& statistics) const;
 
  private:
@@ -28,9 +33,11 @@ class Stack {
     return static_cast<NewLayer&>(*top_);
   }
 
-  // The layers refer to its profile.
+  // The layers refer to these two.
   Settings settings_;
+  std::unique_ptr<Attachment> device_;
   std::unique_ptr<Layer> top_;
+  FaultLayer* faults_ = nullptr;
   const DriverLayer* driver_ = nullptr;
 };
 

@@ -1,9 +1,7 @@
 // `[calls]` and `[[faults]]`, the tables that name functions.
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include "emulator/config/profile_sections.h"
-#include "emulator/text.h"
 
 namespace p11emu {
 namespace {
@@ -12,34 +10,16 @@ using Value = const TomlValue&;
 
 std::bitset<256> functions_matching(const std::string& glob, Value where,
                                     const Vocabulary& vocabulary) {
-  std::bitset<256> matches;
-  for (std::size_t id = 0; id < vocabulary.functions.size(); ++id) {
-    matches[id] =
-        fnmatch(glob.c_str(), std::string(vocabulary.functions[id]).c_str(), FNM_CASEFOLD) == 0;
+  try {
+    return vocabulary.parse_functions(glob);
+  } catch (const BadQuantity& bad) {
+    where.fail(bad.what());
   }
-  if (matches.none()) {
-    where.fail(
-        fmt::format(R"(expected a function such as "C_Sign" or a glob such as "C_Find*", found {})",
-                    in_quotes(glob)));
-  }
-  return matches;
-}
-
-std::uint64_t return_code(Value value, const Vocabulary& vocabulary) {
-  const std::string name = value.text_or_number();
-  if (name.find_first_not_of("0123456789") == std::string::npos) {
-    return value.integer(1, UINT32_MAX);
-  }
-  const auto code = vocabulary.find_code(trimmed(name));
-  if (!code || *code == 0) {
-    value.expected(R"(an error such as "CKR_DEVICE_ERROR", or its number)");
-  }
-  return *code;
 }
 
 Fault read_fault(Value table, const Vocabulary& vocabulary) {
+  const auto parse_code = [&](std::string_view text) { return vocabulary.parse_error_code(text); };
   Fault fault;
-  fault.functions.set();
   table.read({
       {"call", [&](Value v) { fault.functions = functions_matching(v.text(), v, vocabulary); }},
       {"after", [&](Value v) { fault.after = v.integer(0, INT64_MAX); }},
@@ -49,7 +29,7 @@ Fault read_fault(Value table, const Vocabulary& vocabulary) {
        [&](Value v) {
          fault.effect = FaultEffect(v.choice({"error", "stall", "reset", "unplug"}));
        }},
-      {"code", [&](Value v) { fault.code = return_code(v, vocabulary); }},
+      {"code", [&](Value v) { fault.code = v.quantity(parse_code); }},
       {"duration", [&](Value v) { fault.duration = v.quantity(parse_duration); }},
   });
   return fault;

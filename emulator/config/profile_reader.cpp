@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "emulator/config/profile_sections.h"
 #include "emulator/text.h"
@@ -73,6 +74,7 @@ class ProfileReader {
 
   void read_keys(Value file, const fs::path& folder) {
     file.check_format(kProfileFormat);
+    profile_.fingerprint = std::rotl(profile_.fingerprint, 1) ^ file.fingerprint();
     file.read({
         {"format", [](Value /*checked*/) {}},
         {"extends", [&](Value v) { read(v.text(), folder, &v); }},

@@ -1,22 +1,14 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
-#include <span>
 #include <string_view>
 #include <vector>
 
 #include "emulator/config/bad_setting.h"
+#include "emulator/config/vocabulary.h"
 #include "emulator/profile.h"
 
 namespace p11emu {
-
-// The names that `[calls]` and `[[faults]]` may use, since this folder knows no PKCS#11. From
-// provider/cryptoki/names.h: {function_names(), find_return_value}.
-struct Vocabulary {
-  std::span<const std::string_view> functions;
-  std::optional<std::uint64_t> (*find_code)(std::string_view name);
-};
 
 // There is no such profile or file. The caller adds where the name came from.
 class UnknownProfile : public BadSetting {

@@ -78,6 +78,7 @@ TomlValue TomlValue::parse(std::string_view text, const std::string& file_name) 
     TomlValue root;
     root.node_ = std::shared_ptr<const toml::node>(
         std::make_shared<toml::table>(toml::parse(text, file_name)));
+    root.fingerprint_ = std::hash<std::string_view>()(text);
     return root;
   } catch (const toml::parse_error& error) {
     const std::size_t line = error.source().begin.line;

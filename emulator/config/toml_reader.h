@@ -27,6 +27,8 @@ class TomlValue {
 
   // As the file spells it.
   [[nodiscard]] const std::string& key() const { return key_; }
+  // For a whole file, a hash of its text.
+  [[nodiscard]] std::size_t fingerprint() const { return fingerprint_; }
   [[nodiscard]] bool is_table() const;
 
   // "FILE:LINE: KEY".
@@ -71,6 +73,7 @@ class TomlValue {
   std::shared_ptr<const void> node_;
   std::string key_;
   std::string dotted_key_;
+  std::size_t fingerprint_ = 0;
 };
 
 }  // namespace p11emu

@@ -6,42 +6,58 @@
 
 namespace p11emu {
 
-Instant Schedule::book(const Profile& profile, const Stage& stage, Instant start) {
+Booking Schedule::book(const Profile& profile, const Stage& stage, Instant start) {
   if (!stage.request) {
-    return start + stage.host_compute;
+    return {.end = start + stage.host_compute};
   }
   const Instant sent = start + profile.driver.request + stage.request->copying;
-  return std::max(book_request(profile, *stage.request, sent), sent + stage.host_compute);
+  Booking booking = book_request(profile, *stage.request, sent);
+  booking.end = std::max(booking.end, sent + stage.host_compute);
+  return booking;
 }
 
-Instant Schedule::book_request(const Profile& profile, const PricedRequest& request, Instant sent) {
+void Schedule::free_from(Instant time) {
+  const auto free = [time](Instant& busy_until) { busy_until = std::min(busy_until, time); };
+  for (auto& engines : engine_free_) {
+    std::ranges::for_each(engines, free);
+  }
+  std::ranges::for_each(queue_, free, &QueueSlot::returns);
+  free(bus_free_);
+  free(last_admitted_);
+}
+
+Booking Schedule::book_request(const Profile& profile, const PricedRequest& request, Instant sent) {
   const DeviceProfile& device = profile.device;
   const Duration one_way = profile.bus.round_trip / 2;
-  Instant arrival = sent + one_way;
+  Booking booking{.arrival = sent + one_way};
 
-  QueueSlot* slot = device.queue_depth ? &queue_slot_for(arrival, *device.queue_depth) : nullptr;
+  Instant admitted = booking.arrival;
+  QueueSlot* slot = device.queue_depth ? &queue_slot_for(admitted, *device.queue_depth) : nullptr;
   if (slot != nullptr) {
-    arrival = std::max(arrival, slot->returns);
+    admitted = std::max(admitted, slot->returns);
   }
-  if (device.arrival_interval > Duration::zero()) {
-    arrival = std::max(arrival, next_arrival_allowed_);
-    next_arrival_allowed_ = arrival + device.arrival_interval;
+  if (device.arrival_interval > Duration::zero() && requests_ > 0) {
+    admitted = std::max(admitted, last_admitted_ + device.arrival_interval);
   }
+  last_admitted_ = admitted;
 
   const Duration service = request.service * draw_jitter(device.jitter);
+  booking.bus_start = std::max(bus_free_, admitted);
   // A correction or jitter can make the service shorter than its own transfers.
-  bus_free_ = std::max(bus_free_, arrival) + std::min(request.bus, service);
+  bus_free_ = booking.bus_finish = booking.bus_start + std::min(request.bus, service);
+
   const auto engines =
       std::span(engine_free_[request.engine]).first(profile.engines[request.engine].count);
   Instant& engine = *std::ranges::min_element(engines);
-  engine = std::max(std::max(engine, arrival) + service, bus_free_);
+  booking.start = std::max(engine, admitted);
+  engine = booking.finish = std::max(booking.start + service, bus_free_);
+  booking.end = booking.finish + one_way;
 
-  const Instant returns = engine + one_way;
   ++requests_;
   if (slot != nullptr) {
-    *slot = {returns, requests_};
+    *slot = {booking.end, requests_};
   }
-  return returns;
+  return booking;
 }
 
 // A slot that is free by `arrival`, or else that of the oldest request in flight.

@@ -102,6 +102,7 @@ Status finalize() {
   P11EMU_TRY(require(stack != nullptr, CKR_CRYPTOKI_NOT_INITIALIZED));
   // A signal handler that calls exit() in the middle of a call leaves the stack's locks held.
   if (!gate::this_thread_is_inside()) {
+    stack->end_stalls();
     gate::wait_for_other_threads_to_leave();
     delete stack;
   }

@@ -16,7 +16,7 @@ struct Invocation {
   // CK_INVALID_HANDLE for calls without a session.
   CK_SESSION_HANDLE session;
   Arguments arguments;
-  // Set by the driver layer, for the layers below it.
+  // Set by the driver layer, for the layers below it. Without it, the call is free.
   Timeline* timeline = nullptr;
 
   template <class Args>
@@ -27,6 +27,11 @@ struct Invocation {
   // Another call on the same session and timeline.
   [[nodiscard]] Invocation with(const Arguments& other) const {
     return {function, session, other, timeline};
+  }
+
+  // A call of a layer's own on the same session, which takes none of the device's time.
+  [[nodiscard]] Invocation unpriced(const Arguments& other) const {
+    return {function, session, other};
   }
 };
 

@@ -10,12 +10,8 @@ Status DeviceLayer::handle(const Invocation& call) {
     const auto refusal = refusal_of(call, record);
     return refusal ? below().handle(call.with(*refusal)) : below().handle(call);
   });
-  for (Plan plan(profile_, record); !plan.done();) {
-    const Stage stage = plan.next();
-    call.timeline->add(stage, [&](Instant start) {
-      const std::lock_guard lock(schedule_mutex_);
-      return schedule_.book(profile_, stage, start);
-    });
+  for (Plan plan(profile_, record); call.timeline != nullptr && !plan.done();) {
+    call.timeline->add(plan.next());
   }
   return status;
 }

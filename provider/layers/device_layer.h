@@ -1,8 +1,6 @@
 #pragma once
 
-#include <mutex>
-
-#include "emulator/device/schedule.h"
+#include "emulator/profile.h"
 #include "provider/layers/call_describer.h"
 
 namespace p11emu {
@@ -12,10 +10,7 @@ namespace p11emu {
 class DeviceLayer final : public StackedLayer {
  public:
   DeviceLayer(std::unique_ptr<Layer> back_end, const Profile& profile)
-      : StackedLayer(std::move(back_end)),
-        profile_(profile),
-        describer_(below()),
-        schedule_(profile) {}
+      : StackedLayer(std::move(back_end)), profile_(profile), describer_(below()) {}
 
   Status handle(const Invocation& call) override;
 
@@ -25,8 +20,6 @@ class DeviceLayer final : public StackedLayer {
 
   const Profile& profile_;
   CallDescriber describer_;
-  std::mutex schedule_mutex_;
-  Schedule schedule_;
 };
 
 }  // namespace p11emu

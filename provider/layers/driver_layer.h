@@ -2,8 +2,7 @@
 
 #include <atomic>
 
-#include "emulator/clock.h"
-#include "emulator/profile.h"
+#include "emulator/shared/attachment.h"
 #include "provider/cryptoki/statistics.h"
 #include "provider/interface/layer.h"
 
@@ -13,8 +12,8 @@ namespace p11emu {
 // for its end. DeviceLayer adds the requests, below any coalescing.
 class DriverLayer final : public StackedLayer {
  public:
-  DriverLayer(std::unique_ptr<Layer> below, const Profile& profile, Clock& clock)
-      : StackedLayer(std::move(below)), call_cost_(profile.driver.call), clock_(clock) {}
+  DriverLayer(std::unique_ptr<Layer> below, Attachment& device)
+      : StackedLayer(std::move(below)), device_(device) {}
 
   Status handle(const Invocation& call) override;
 
@@ -23,8 +22,7 @@ class DriverLayer final : public StackedLayer {
   }
 
  private:
-  Duration call_cost_;
-  Clock& clock_;
+  Attachment& device_;
   std::atomic<std::uint64_t> calls_ = 0;
   std::atomic<std::uint64_t> requests_ = 0;
   std::atomic<std::uint64_t> overruns_ = 0;

@@ -2,8 +2,7 @@
 
 #include <cstdint>
 
-#include "emulator/clock.h"
-#include "emulator/plan.h"
+#include "emulator/shared/attachment.h"
 
 namespace p11emu {
 
@@ -11,26 +10,31 @@ namespace p11emu {
 // done at once, so the work hides inside the delay and errors do not add up.
 class Timeline {
  public:
-  Timeline(Clock& clock, Instant due) : clock_(clock), due_(due) {}
+  Timeline(Attachment& device, Instant due) : device_(device), due_(due) {}
 
-  // `book` takes the time at which the stage starts and returns the time at which it ends.
-  template <class Book>
-  void add(const Stage& stage, Book book) {
+  void add(const Stage& stage) {
     if (stage.request && has_work_) {
       // Booking it early would put it ahead of other callers' requests.
-      clock_.wait_until(due_);
+      device_.clock().wait_until(due_);
     }
-    due_ = book(due_);
-    has_work_ = true;
+    const Instant start = std::exchange(due_, device_.book(stage, due_));
+    has_work_ = has_work_ || due_ > start;
     requests_ += stage.request ? 1 : 0;
   }
 
+  // Waits now, on top of what is already due.
+  void pause(Duration time) {
+    due_ += time;
+    device_.clock().wait_until(due_);
+  }
+
   [[nodiscard]] Instant due() const { return due_; }
+  // Whether the profile gives the call any time beyond `driver.call`.
   [[nodiscard]] bool has_work() const { return has_work_; }
   [[nodiscard]] std::uint64_t requests() const { return requests_; }
 
  private:
-  Clock& clock_;
+  Attachment& device_;
   Instant due_;
   bool has_work_ = false;
   std::uint64_t requests_ = 0;

@@ -194,7 +194,7 @@ RC_GTEST_PROP(Model, ALoneCallerOnTheScheduleTakesTheBreakdownsTotal, ()) {
   for (const Call& call : calls) {
     now += profile.driver.call;
     for (Plan plan(profile, call); !plan.done();) {
-      now = schedule->book(profile, plan.next(), now);
+      now = schedule->book(profile, plan.next(), now).end;
     }
   }
   RC_ASSERT(std::abs(micros(now.time_since_epoch() - break_down(profile, calls).total())) < kExact);

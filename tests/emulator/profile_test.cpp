@@ -106,7 +106,9 @@ TEST_F(Profiles, SpellingAndLineEndsDoNotMatter) {
   sandbox.write("p.toml",
                 "\xEF\xBB\xBF[Bus]\r\n\r\nFIFO-Depth = '1 "
                 "kib'\r\nMode='PIO'\r\n[Algorithms.SHA-256]\r\nEngine='Host'\r\n");
-  EXPECT_EQ(load("p.toml"), clean);
+  Profile untidy = load("p.toml");
+  EXPECT_NE(std::exchange(untidy.fingerprint, clean.fingerprint), clean.fingerprint);
+  EXPECT_EQ(untidy, clean);
 }
 
 TEST_F(Profiles, ErrorsNameFileLineKeyAndExpectation) {

@@ -1,0 +1,55 @@
+#include "emulator/device/fault_board.h"
+
+#include <algorithm>
+#include <span>
+
+namespace p11emu {
+
+// Not the seed itself, which the jitter's generator has.
+FaultBoard::FaultBoard(const Profile& profile) : random_(~profile.device.seed) {
+  for (const Fault& fault : profile.faults) {
+    arm(fault);
+  }
+}
+
+bool FaultBoard::arm(const Fault& fault) {
+  const auto live = std::span(faults_).first(count_);
+  count_ -= std::ranges::remove_if(live, &Armed::is_spent).size();
+  if (count_ == faults_.size()) {
+    return false;
+  }
+  faults_[count_] = {fault};
+  ++count_;
+  for (std::size_t function = 0; function < watched_.size(); ++function) {
+    watched_[function] = watched_[function] || fault.functions[function];
+  }
+  return true;
+}
+
+void FaultBoard::clear() {
+  count_ = 0;
+  std::ranges::fill(watched_, false);
+  ++clearings_;
+}
+
+std::size_t FaultBoard::armed() const {
+  return count_ - std::ranges::count_if(std::span(faults_).first(count_), &Armed::is_spent);
+}
+
+std::optional<Fault> FaultBoard::note_call(FunctionId function) {
+  std::optional<Fault> striking;
+  for (Armed& armed : std::span(faults_).first(count_)) {
+    if (!armed.fault.functions[function] || ++armed.calls <= armed.fault.after ||
+        armed.is_spent() || striking) {
+      continue;
+    }
+    if (std::bernoulli_distribution(armed.fault.probability)(random_)) {
+      ++armed.strikes;
+      ++strikes_;
+      striking = armed.fault;
+    }
+  }
+  return striking;
+}
+
+}  // namespace p11emu

@@ -1,0 +1,105 @@
+#include "provider/layers/fault_layer.h"
+
+#include "provider/layers/timeline.h"
+
+namespace p11emu {
+namespace {
+
+// How soon a stalled call notices `p11emu fault clear`.
+constexpr Duration kStallSlice = std::chrono::milliseconds(20);
+
+// The calls that follow the convention for size queries.
+auto& output_of(args::GetSlotList& call) { return call.slots; }
+auto& output_of(args::GetMechanismList& call) { return call.mechanisms; }
+auto& output_of(args::Step& call) { return call.output; }
+auto& output_of(args::DualStep& call) { return call.output; }
+auto& output_of(args::MessageStep& call) { return call.output; }
+auto& output_of(args::GetOperationState& call) { return call.state; }
+auto& output_of(args::WrapKey& call) { return call.wrapped; }
+
+struct Sizing {
+  bool is_query = false;
+  // The same call as a size query.
+  std::optional<Arguments> query;
+};
+
+Sizing sizing_of(const Arguments& arguments) {
+  return std::visit(
+      []<class Args>(Args copy) -> Sizing {
+        if constexpr (requires { output_of(copy); }) {
+          auto& output = output_of(copy);
+          if (output.exists()) {
+            const bool is_query = output.is_size_query();
+            output = {nullptr, *output.length()};
+            return {is_query, copy};
+          }
+        }
+        return {};
+      },
+      arguments);
+}
+
+}  // namespace
+
+Status FaultLayer::handle(const Invocation& call) {
+  const auto function = static_cast<FunctionId>(call.function);
+  if (!device_.faults().watches(function) || call.as<args::PollSlotEvent>() != nullptr ||
+      sizing_of(call.arguments).is_query) {
+    return below().handle(call);
+  }
+  // A call on a dead session never reaches the device.
+  if (call.session != CK_INVALID_HANDLE) {
+    P11EMU_TRY(below().handle(call.unpriced(args::Abort{0, CKR_OK})));
+  }
+  const std::uint64_t clearings = device_.faults().clearings();
+  const std::optional<Fault> fault = device_.note_call(function);
+  return fault ? strike(call, *fault, clearings) : below().handle(call);
+}
+
+Status FaultLayer::strike(const Invocation& call, const Fault& fault, std::uint64_t clearings) {
+  if (fault.effect == FaultEffect::kReset || fault.effect == FaultEffect::kUnplug) {
+    device_.interrupt(fault, device_.clock().now());
+    return fault.code.value_or(fault.effect == FaultEffect::kReset ? CKR_DEVICE_ERROR
+                                                                   : CKR_DEVICE_REMOVED);
+  }
+  if (fault.effect == FaultEffect::kStall) {
+    for (Duration left = fault.duration;
+         left > Duration::zero() && device_.faults().clearings() == clearings;
+         left -= kStallSlice) {
+      P11EMU_TRY(require(!finalizing_, CKR_CRYPTOKI_NOT_INITIALIZED));
+      call.timeline->pause(std::min(left, kStallSlice));
+    }
+    if (!fault.code) {
+      return below().handle(call);
+    }
+  }
+  call.timeline->add({.request = price(device_.profile(), {})});
+  return fail(call, fault.code.value_or(CKR_DEVICE_ERROR));
+}
+
+// Leaves things as the standard says that they are after this error.
+Status FaultLayer::fail(const Invocation& call, Status error) {
+  if (error == CKR_BUFFER_TOO_SMALL) {
+    if (const auto query = sizing_of(call.arguments).query) {
+      P11EMU_TRY(below().handle(call.unpriced(*query)));
+      return error;
+    }
+  }
+  if (call.session == CK_INVALID_HANDLE) {
+    return error;
+  }
+  if (error == CKR_SESSION_CLOSED || error == CKR_SESSION_HANDLE_INVALID) {
+    P11EMU_TRY(below().handle(call.unpriced(args::CloseSession{})));
+    return error;
+  }
+  if (error == CKR_DEVICE_REMOVED || error == CKR_TOKEN_NOT_PRESENT) {
+    CK_SESSION_INFO session{};
+    P11EMU_TRY(below().handle(call.unpriced(args::GetSessionInfo{session})));
+    P11EMU_TRY(
+        below().handle({call.function, CK_INVALID_HANDLE, args::CloseAllSessions{session.slotID}}));
+    return error;
+  }
+  return below().handle(call.unpriced(args::Abort{operations_at_stake(call.arguments), error}));
+}
+
+}  // namespace p11emu

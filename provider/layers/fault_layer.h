@@ -1,0 +1,29 @@
+#pragma once
+
+#include <atomic>
+
+#include "emulator/shared/attachment.h"
+#include "provider/interface/layer.h"
+
+namespace p11emu {
+
+// Carries out the faults that strike the application's calls.
+class FaultLayer final : public StackedLayer {
+ public:
+  FaultLayer(std::unique_ptr<Layer> below, Attachment& device)
+      : StackedLayer(std::move(below)), device_(device) {}
+
+  Status handle(const Invocation& call) override;
+
+  // For C_Finalize, which would otherwise wait for a stall that has no end.
+  void end_stalls() { finalizing_ = true; }
+
+ private:
+  Status strike(const Invocation& call, const Fault& fault, std::uint64_t clearings);
+  Status fail(const Invocation& call, Status error);
+
+  Attachment& device_;
+  std::atomic<bool> finalizing_ = false;
+};
+
+}  // namespace p11emu

@@ -1,0 +1,108 @@
+#include "provider/layers/presence_layer.h"
+
+#include <algorithm>
+
+namespace p11emu {
+namespace {
+
+// Those that the driver answers without the device.
+bool is_about_the_slot_only(const Invocation& call) {
+  return call.as<args::GetInfo>() != nullptr || call.as<args::GetSlotList>() != nullptr ||
+         call.as<args::GetSlotInfo>() != nullptr || call.as<args::Refuse>() != nullptr;
+}
+
+}  // namespace
+
+PresenceLayer::PresenceLayer(std::unique_ptr<Layer> back_end, Attachment& device)
+    : StackedLayer(std::make_unique<SessionLimitLayer>(std::move(back_end), device)),
+      device_(device),
+      interruptions_seen_(device.presence().interruptions()),
+      events_seen_(device.presence().slot_events(device.clock().now())) {}
+
+Status PresenceLayer::handle(const Invocation& call) {
+  const Presence& presence = device_.presence();
+  catch_up();
+  const std::shared_lock lock(calls_);
+  if (const auto* polling = call.as<args::PollSlotEvent>()) {
+    return poll(call, polling->slot);
+  }
+  // Most devices are never interrupted, and are spared reading the clock.
+  const Condition condition =
+      presence.interruptions() == 0 ? Condition::kReady : presence.condition(device_.clock().now());
+  if (condition == Condition::kUnplugged) {
+    return while_unplugged(call);
+  }
+  if (condition == Condition::kResetting && !is_about_the_slot_only(call)) {
+    return call.session == CK_INVALID_HANDLE ? CKR_DEVICE_ERROR : CKR_SESSION_HANDLE_INVALID;
+  }
+
+  if (const Status handles = handles_.check(call.arguments); !handles.ok()) {
+    return below().handle(call.with(args::Abort{operations_at_stake(call.arguments), handles}));
+  }
+  P11EMU_TRY(below().handle(call));
+  handles_.note_results(call.arguments);
+  if (const auto* slot = call.as<args::GetSlotInfo>(); slot != nullptr && is_removable()) {
+    slot->info.flags |= CKF_REMOVABLE_DEVICE;
+  }
+  return CKR_OK;
+}
+
+// Another process may have reset the device since this one last called.
+void PresenceLayer::catch_up() {
+  while (interruptions_seen_ != device_.presence().interruptions()) {
+    const std::unique_lock alone(calls_, std::try_to_lock);
+    if (!alone) {
+      // Not a blocking lock: its holders may be waiting for a fork, which would wait for us.
+      device_.clock().wait_until(device_.clock().now() + std::chrono::milliseconds(1));
+    } else if (const std::uint64_t latest = device_.presence().interruptions();
+               interruptions_seen_ != latest) {
+      static_cast<SessionLimitLayer&>(below()).close_ended();
+      handles_.make_all_stale();
+      interruptions_seen_ = latest;
+    }
+  }
+}
+
+Status PresenceLayer::while_unplugged(const Invocation& call) {
+  if (!is_about_the_slot_only(call)) {
+    return call.session == CK_INVALID_HANDLE ? CKR_TOKEN_NOT_PRESENT : CKR_SESSION_HANDLE_INVALID;
+  }
+  if (const auto* list = call.as<args::GetSlotList>(); list != nullptr && list->with_token_only) {
+    return list->slots.write({});
+  }
+  P11EMU_TRY(below().handle(call));
+  if (const auto* slot = call.as<args::GetSlotInfo>()) {
+    slot->info.flags = (slot->info.flags & ~CKF_TOKEN_PRESENT) | CKF_REMOVABLE_DEVICE;
+  }
+  return CKR_OK;
+}
+
+// The device holds all the tokens, so every slot has the event.
+Status PresenceLayer::poll(const Invocation& call, CK_SLOT_ID& slot) {
+  const std::lock_guard lock(events_mutex_);
+  if (const std::uint64_t events = device_.presence().slot_events(device_.clock().now());
+      events != events_seen_) {
+    CK_ULONG count = 0;
+    P11EMU_TRY(below().handle(call.unpriced(args::GetSlotList{true, {nullptr, count}})));
+    std::vector<CK_SLOT_ID> slots(count);
+    P11EMU_TRY(below().handle(call.unpriced(args::GetSlotList{true, {slots.data(), count}})));
+    slots.resize(count);
+    slots_to_report_.assign(slots.rbegin(), slots.rend());
+    events_seen_ = events;
+  }
+  if (slots_to_report_.empty()) {
+    const Status own_event = below().handle(call.unpriced(call.arguments));
+    return own_event == CKR_FUNCTION_NOT_SUPPORTED ? CKR_NO_EVENT : own_event;
+  }
+  slot = slots_to_report_.back();
+  slots_to_report_.pop_back();
+  return CKR_OK;
+}
+
+// Not always, since clients such as NSS make more calls to a removable slot.
+bool PresenceLayer::is_removable() const {
+  return device_.presence().slot_events(Instant()) > 0 ||
+         std::ranges::count(device_.profile().faults, FaultEffect::kUnplug, &Fault::effect) > 0;
+}
+
+}  // namespace p11emu

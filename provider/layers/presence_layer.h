@@ -1,0 +1,34 @@
+#pragma once
+
+#include <shared_mutex>
+#include <vector>
+
+#include "provider/layers/session_limit_layer.h"
+#include "provider/layers/stale_handles.h"
+
+namespace p11emu {
+
+// What the application sees of a device that is reset, unplugged or plugged in again.
+class PresenceLayer final : public StackedLayer {
+ public:
+  PresenceLayer(std::unique_ptr<Layer> back_end, Attachment& device);
+
+  Status handle(const Invocation& call) override;
+
+ private:
+  void catch_up();
+  Status while_unplugged(const Invocation& call);
+  Status poll(const Invocation& call, CK_SLOT_ID& slot);
+  [[nodiscard]] bool is_removable() const;
+
+  Attachment& device_;
+  // Calls share it. Closing sessions under a running call would crash some modules.
+  std::shared_mutex calls_;
+  std::atomic<std::uint64_t> interruptions_seen_;
+  StaleHandles handles_;
+  std::mutex events_mutex_;
+  std::uint64_t events_seen_;
+  std::vector<CK_SLOT_ID> slots_to_report_;
+};
+
+}  // namespace p11emu

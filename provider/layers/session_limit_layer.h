@@ -1,0 +1,41 @@
+#pragma once
+
+#include <mutex>
+#include <unordered_map>
+
+#include "emulator/shared/attachment.h"
+#include "provider/interface/layer.h"
+
+namespace p11emu {
+
+// Holds one of the device's sessions for each of the application's, and closes those that the
+// device has ended.
+class SessionLimitLayer final : public StackedLayer {
+ public:
+  SessionLimitLayer(std::unique_ptr<Layer> below, Attachment& device)
+      : StackedLayer(std::move(below)), device_(device) {}
+  ~SessionLimitLayer() override;
+
+  Status handle(const Invocation& call) override;
+
+  // Closes the sessions that have idled out or gone in a reset.
+  void close_ended();
+
+ private:
+  struct Held {
+    SessionTicket ticket;
+    CK_SLOT_ID slot;
+  };
+
+  Status open(const Invocation& call, const args::OpenSession& opening);
+  Status close(const Invocation& call, std::optional<CK_SLOT_ID> whole_slot);
+  Status keep_alive(const Invocation& call);
+  std::optional<SessionTicket> ticket_of(CK_SESSION_HANDLE session);
+
+  Attachment& device_;
+  std::mutex mutex_;
+  std::unordered_map<CK_SESSION_HANDLE, Held> held_;
+  std::atomic<Instant> next_sweep_{};
+};
+
+}  // namespace p11emu

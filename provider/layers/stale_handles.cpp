@@ -1,0 +1,107 @@
+#include "provider/layers/stale_handles.h"
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstring>
+
+namespace p11emu {
+namespace {
+
+template <class Args, class... Any>
+concept OneOf = (std::same_as<Args, Any> || ...);
+
+// The TLS key derivations return their four keys this way. All their parameters begin alike.
+std::array<CK_OBJECT_HANDLE, 4> keys_in_parameter(const Mechanism& mechanism) {
+  constexpr std::array kKeyBlocks = {CKM_SSL3_KEY_AND_MAC_DERIVE, CKM_TLS_KEY_AND_MAC_DERIVE,
+                                     CKM_TLS12_KEY_AND_MAC_DERIVE, CKM_TLS12_KEY_SAFE_DERIVE};
+  CK_SSL3_KEY_MAT_PARAMS parameter{};
+  if (std::ranges::count(kKeyBlocks, mechanism.type) != 0 &&
+      mechanism.parameter.size() >= sizeof parameter) {
+    std::memcpy(&parameter, mechanism.parameter.data(), sizeof parameter);
+  }
+  const CK_SSL3_KEY_MAT_OUT keys = parameter.pReturnedKeyMaterial == nullptr
+                                       ? CK_SSL3_KEY_MAT_OUT{}
+                                       : *parameter.pReturnedKeyMaterial;
+  return {keys.hClientMacSecret, keys.hServerMacSecret, keys.hClientKey, keys.hServerKey};
+}
+
+}  // namespace
+
+Status StaleHandles::check(const Arguments& arguments) {
+  if (stale_up_to_ == CK_INVALID_HANDLE) {
+    return CKR_OK;
+  }
+  const auto fresh = [this](CK_OBJECT_HANDLE handle, CK_RV otherwise) {
+    return require(!is_stale(handle), otherwise);
+  };
+  return std::visit(
+      [&]<class Args>(const Args& given) -> Status {
+        using namespace args;
+        if constexpr (OneOf<Args, DestroyObject, GetObjectSize, GetAttributes, SetAttributes>) {
+          return fresh(given.object, CKR_OBJECT_HANDLE_INVALID);
+        } else if constexpr (OneOf<Args, CopyObject>) {
+          return fresh(given.original, CKR_OBJECT_HANDLE_INVALID);
+        } else if constexpr (OneOf<Args, Begin, DigestKey>) {
+          return fresh(given.key, CKR_KEY_HANDLE_INVALID);
+        } else if constexpr (OneOf<Args, WrapKey>) {
+          P11EMU_TRY(fresh(given.wrapping_key, CKR_WRAPPING_KEY_HANDLE_INVALID));
+          return fresh(given.key, CKR_KEY_HANDLE_INVALID);
+        } else if constexpr (OneOf<Args, UnwrapKey>) {
+          return fresh(given.unwrapping_key, CKR_UNWRAPPING_KEY_HANDLE_INVALID);
+        } else if constexpr (OneOf<Args, DeriveKey>) {
+          return fresh(given.base_key, CKR_KEY_HANDLE_INVALID);
+        } else {
+          return CKR_OK;
+        }
+      },
+      arguments);
+}
+
+void StaleHandles::note_results(const Arguments& arguments) {
+  std::visit(
+      [this]<class Args>(const Args& given) {
+        using namespace args;
+        if constexpr (OneOf<Args, Find>) {
+          for (const CK_OBJECT_HANDLE found :
+               given.objects.first(std::min(given.found, given.objects.size()))) {
+            note(found);
+          }
+        } else if constexpr (OneOf<Args, CreateObject>) {
+          note(given.object);
+        } else if constexpr (OneOf<Args, CopyObject>) {
+          note(given.copy);
+        } else if constexpr (OneOf<Args, GenerateKey, UnwrapKey>) {
+          note(given.key);
+        } else if constexpr (OneOf<Args, GenerateKeyPair>) {
+          note(given.public_key);
+          note(given.private_key);
+        } else if constexpr (OneOf<Args, DeriveKey>) {
+          note(given.key == nullptr ? CK_INVALID_HANDLE : *given.key);
+          std::ranges::for_each(keys_in_parameter(given.mechanism),
+                                [this](auto key) { note(key); });
+        }
+      },
+      arguments);
+}
+
+void StaleHandles::make_all_stale() {
+  const std::lock_guard lock(mutex_);
+  stale_up_to_ = highest_;
+  given_again_.clear();
+}
+
+bool StaleHandles::is_stale(CK_OBJECT_HANDLE handle) {
+  const std::lock_guard lock(mutex_);
+  return handle != CK_INVALID_HANDLE && handle <= stale_up_to_ && !given_again_.contains(handle);
+}
+
+void StaleHandles::note(CK_OBJECT_HANDLE handle) {
+  const std::lock_guard lock(mutex_);
+  highest_ = std::max(highest_, handle);
+  if (handle <= stale_up_to_) {
+    given_again_.insert(handle);
+  }
+}
+
+}  // namespace p11emu
