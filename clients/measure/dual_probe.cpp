@@ -49,7 +49,7 @@ std::optional<Pair> add_part(Sampler& sampler, const SizedCall& call, const Pair
 
 // Many devices make random bytes slowly, so they get sizes of their own.
 std::optional<Pair> add_random(Sampler& sampler, const SizedCall& call, Duration expected) {
-  const Budget budget = sampler.budget().first_of(6);
+  const Budget budget = sampler.budget().first_of(4);
   Ladder ladder;
   if (budget.allows(expected * kFewestRandomCalls)) {
     refusal_of([&] {

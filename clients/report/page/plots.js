@@ -37,6 +37,10 @@ function scaleFor(axis, values) {
     ticks: { callback: (value) => withUnit(value, unit), maxRotation: 0 },
   };
   if (!axis.logarithmic) {
+    if (axis.unit === "bytes") {
+      // Decimal steps would give ticks such as 9.77 KiB.
+      scale.ticks.stepSize = 2 ** Math.ceil(Math.log2(Math.max(...values) / 8));
+    }
     return scale;
   }
   const powers = values.filter((value) => value > 0).map((value) => Math.log(value) / Math.log(unit.step));
