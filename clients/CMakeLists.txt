@@ -6,8 +6,15 @@ find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 
 p11emu_embed(page_parts.inc ${CHART_JS} report/page/plots.js report/page/style.css)
 
+# commands/NAME.cpp defines NAME_command(), and is all that a new command needs.
+file(GLOB rows CONFIGURE_DEPENDS commands/*.cpp)
+list(TRANSFORM rows REPLACE ".*/(.*)\\.cpp" "P11EMU_COMMAND(\\1_command)\n")
+list(JOIN rows "" rows)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/commands.inc CONTENT "@rows@")
+
 # Everything but main(), so that tests can link it.
-p11emu_sources(sources analysis bench cli commands measure module report)
+p11emu_sources(sources .)
+list(FILTER sources EXCLUDE REGEX /main.cpp$)
 add_library(p11emu_clients STATIC ${sources})
 target_link_libraries(p11emu_clients
   PUBLIC p11emu_emulator p11emu_cryptoki

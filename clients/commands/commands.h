@@ -1,4 +1,4 @@
-// Each command has a file here, and a line in commands.cpp.
+// Each file NAME.cpp in this folder defines NAME_command().
 #pragma once
 
 #include "clients/cli/command.h"
@@ -7,8 +7,8 @@ namespace p11emu::clients {
 
 Command all_commands();
 
-Command bench_command();
-Command explain_command();
-Command profiles_command();
+#define P11EMU_COMMAND(function) Command function();
+#include "commands.inc"
+#undef P11EMU_COMMAND
 
 }  // namespace p11emu::clients

@@ -7,9 +7,9 @@ Command all_commands() {
           .summary = "Measures PKCS#11 modules, and explains emulated devices",
           .example = "p11emu bench --profile pci-3des --html report.html",
           .subcommands = {
-              bench_command(),
-              explain_command(),
-              profiles_command(),
+#define P11EMU_COMMAND(function) function(),
+#include "commands.inc"
+#undef P11EMU_COMMAND
           }};
 }
 
