@@ -6,7 +6,7 @@ namespace {
 using Access = Store::Access;
 
 // Bounds the memory of a client that walks through a large token.
-constexpr std::size_t kMaxLoaded = 16'384;
+constexpr std::size_t kMaxLoaded = 4096;
 
 }  // namespace
 

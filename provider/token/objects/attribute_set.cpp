@@ -151,10 +151,6 @@ void AttributeSet::set_mechanisms(CK_ATTRIBUTE_TYPE type,
   set_bytes(type, bytes_of(value));
 }
 
-void AttributeSet::set_nested(CK_ATTRIBUTE_TYPE type, const AttributeSet& value) {
-  set_bytes(type, value.encode());
-}
-
 void AttributeSet::erase(CK_ATTRIBUTE_TYPE type) {
   std::erase_if(entries_, [&](const Entry& entry) { return entry.type == type; });
 }

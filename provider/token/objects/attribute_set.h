@@ -37,7 +37,6 @@ class AttributeSet {
   void set_flag(CK_ATTRIBUTE_TYPE type, bool value);
   void set_number(CK_ATTRIBUTE_TYPE type, CK_ULONG value);
   void set_mechanisms(CK_ATTRIBUTE_TYPE type, std::span<const CK_MECHANISM_TYPE> value);
-  void set_nested(CK_ATTRIBUTE_TYPE type, const AttributeSet& value);
   void erase(CK_ATTRIBUTE_TYPE type);
 
   // Whether every attribute of `wanted` is here, with the same value.

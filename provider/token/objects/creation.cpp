@@ -11,6 +11,9 @@
 namespace p11emu::token {
 namespace {
 
+constexpr CK_ULONG kLastCategory = 3;
+constexpr std::size_t kCheckValueSize = 3;
+
 struct Draft {
   Kinds kind;
   AttributeSet attributes;
@@ -105,8 +108,6 @@ void add_history(Draft& draft, const Blueprint& blueprint) {
 }
 
 Status complete_certificate(AttributeSet& certificate) {
-  constexpr CK_ULONG kLastCategory = 3;
-  constexpr std::size_t kCheckValueSize = 3;
   P11EMU_TRY(require(certificate.number(CKA_CERTIFICATE_CATEGORY).value_or(0) <= kLastCategory,
                      CKR_ATTRIBUTE_VALUE_INVALID));
   const ByteView value = certificate.bytes(CKA_VALUE);

@@ -38,7 +38,6 @@ Object::Object(AttributeSet attributes)
       key_type_(attributes_.number(CKA_KEY_TYPE).value_or(CK_UNAVAILABLE_INFORMATION)),
       uses_(uses_of(attributes_)),
       private_(attributes_.flag(CKA_PRIVATE)),
-      on_token_(attributes_.flag(CKA_TOKEN)),
       always_authenticate_(attributes_.flag(CKA_ALWAYS_AUTHENTICATE)),
       allowed_(attributes_.mechanisms(CKA_ALLOWED_MECHANISMS)) {}
 

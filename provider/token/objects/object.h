@@ -33,7 +33,6 @@ class Object {
     return class_ == CKO_SECRET_KEY || class_ == CKO_PRIVATE_KEY || class_ == CKO_PUBLIC_KEY;
   }
   [[nodiscard]] bool is_private() const { return private_; }
-  [[nodiscard]] bool on_token() const { return on_token_; }
   [[nodiscard]] bool always_authenticate() const { return always_authenticate_; }
 
   // `use` is a flag of CK_MECHANISM_INFO: CKF_SIGN and CKF_MESSAGE_SIGN stand for CKA_SIGN,
@@ -57,7 +56,6 @@ class Object {
   CK_KEY_TYPE key_type_;
   CK_FLAGS uses_;
   bool private_;
-  bool on_token_;
   bool always_authenticate_;
   std::vector<CK_MECHANISM_TYPE> allowed_;
   mutable std::atomic<const PreparedKey*> prepared_ = nullptr;

@@ -73,7 +73,7 @@ Status OpenToken::describe(CK_TOKEN_INFO& info) {
 Status OpenToken::erase(ByteView so_pin, ByteView label) {
   const std::lock_guard lock(mutex_);
   P11EMU_TRY(require(sessions_ == 0, CKR_SESSION_EXISTS));
-  P11EMU_TRY(verify_pin(store_, CKU_SO, so_pin));
+  P11EMU_TRY(verify_pin(store_, CKU_SO, so_pin).status());
   const Store::Work blank = P11EMU_TRY(prepare_blank_token(label, so_pin));
   P11EMU_TRY(store_.transact(Store::Access::kWrite, [&](Database& database) {
     store_.announce_change();

@@ -60,8 +60,8 @@ Status check_format(Database& database, std::string& problem) {
 
 Status Store::create(const std::filesystem::path& folder, const Work& fill) {
   // SQLite would make it readable by all. Its other files take this one's mode.
-  P11EMU_TRY(File::open(folder / kDatabaseName, O_WRONLY | O_CREAT | O_EXCL));
-  P11EMU_TRY(ChangeCounter::map(folder / kCounterName));
+  P11EMU_TRY(File::open(folder / kDatabaseName, O_WRONLY | O_CREAT | O_EXCL).status());
+  P11EMU_TRY(ChangeCounter::map(folder / kCounterName).status());
   Database database;
   P11EMU_TRY(database.open(folder / kDatabaseName));
   // Nobody sees the folder until it is complete, so it needs no journal.

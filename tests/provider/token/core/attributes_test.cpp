@@ -153,6 +153,32 @@ TEST_F(Templates, NestingIsBoundedAndChecked) {
   EXPECT_OK(with({CKA_WRAP_TEMPLATE, &label, sizeof label}));
 }
 
+TEST_F(Templates, ABaseKeyPassesOnItsOwnAndItsHistory) {
+  const Attributes imposed{{CKA_SENSITIVE, true}};
+  const auto imposed_raw = as_template(imposed);
+  const auto derive_from = [&](bool sensitive) {
+    const auto base = client().generate_key(mechanism(CKM_AES_KEY_GEN),
+                                            {{CKA_VALUE_LEN, CK_ULONG{16}},
+                                             {CKA_DERIVE, true},
+                                             {CKA_SENSITIVE, sensitive},
+                                             nested(CKA_DERIVE_TEMPLATE, imposed_raw)});
+    std::array<CK_BYTE, 16> block{};
+    CK_KEY_DERIVATION_STRING_DATA data{block.data(), block.size()};
+    CK_MECHANISM how{CKM_AES_ECB_ENCRYPT_DATA, &data, sizeof data};
+    const Attributes wanted{{CKA_KEY_TYPE, CKK_AES}, {CKA_VALUE_LEN, CK_ULONG{16}}};
+    auto raw = as_template(wanted);
+    CK_OBJECT_HANDLE key = 0;
+    check(p11()->C_DeriveKey(session(), &how, base, raw.data(), raw.size(), &key));
+    return key;
+  };
+  for (const bool base_is_sensitive : {false, true}) {
+    const CK_OBJECT_HANDLE key = derive_from(base_is_sensitive);
+    EXPECT_TRUE(flag(key, CKA_SENSITIVE));
+    EXPECT_EQ(flag(key, CKA_ALWAYS_SENSITIVE), base_is_sensitive);
+    EXPECT_FALSE(flag(key, CKA_LOCAL));
+  }
+}
+
 TEST_F(Templates, AnUnwrappingKeyImposesItsOwn) {
   const Attributes imposed{{CKA_SENSITIVE, true}};
   const auto imposed_raw = as_template(imposed);

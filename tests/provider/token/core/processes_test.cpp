@@ -1,6 +1,8 @@
 #include <sys/mman.h>
 
+#include <array>
 #include <atomic>
+#include <latch>
 #include <list>
 #include <random>
 #include <thread>
@@ -33,11 +35,11 @@ TEST_F(Processes, SeeEachOthersChangesAtOnce) {
 }
 
 TEST_F(Processes, EightCreateAtOnceWithNoneLost) {
-  constexpr std::size_t kEach = 60;
+  constexpr std::size_t each = 60;
   std::list<Child> children;
   for (std::uint8_t child = 0; child < 8; ++child) {
     children.emplace_back([&] {
-      for (std::size_t made = 0; made < kEach; ++made) {
+      for (std::size_t made = 0; made < each; ++made) {
         // Opening and closing the database must not disturb the others either.
         if (made % 20 == 0) {
           restart();
@@ -52,7 +54,7 @@ TEST_F(Processes, EightCreateAtOnceWithNoneLost) {
     EXPECT_TRUE(child.succeeds());
   }
   restart();
-  EXPECT_EQ(client().find(aes_key()).size(), children.size() * kEach);
+  EXPECT_EQ(client().find(aes_key()).size(), children.size() * each);
 }
 
 TEST_F(Processes, ChangesToOneObjectDoNotUndoEachOther) {
@@ -114,29 +116,40 @@ TEST_F(Processes, AKilledOneLosesNothingAcknowledgedAndLeavesNothingHalfMade) {
 }
 
 TEST_F(Processes, AChildOfABusyOneInitialisesAgain) {
+  constexpr int thread_count = 3;
+  // The threads allocate only inside the module: a sanitiser's allocator is not safe across fork.
+  const Attributes key = aes_key({{CKA_TOKEN, true}});
+  auto raw = as_template(key);
   std::atomic<int> failures = 0;
-  std::vector<std::jthread> threads;
-  for (int thread = 0; thread < 3; ++thread) {
-    threads.emplace_back([&, own = client().open_session()](const std::stop_token& token) {
+  std::latch busy(thread_count);
+  std::array<std::jthread, thread_count> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&, own = client().open_session()](const std::stop_token& token) {
+      const auto create = [&] {
+        CK_OBJECT_HANDLE made = 0;
+        failures += p11()->C_CreateObject(own, raw.data(), raw.size(), &made) == CKR_OK ? 0 : 1;
+      };
+      create();
+      busy.count_down();
       while (!token.stop_requested()) {
-        failures += try_create(aes_key({{CKA_TOKEN, true}}), own) == CKR_OK ? 0 : 1;
-        std::this_thread::sleep_for(100us);
+        create();
       }
     });
   }
-  constexpr std::size_t kForks = 8;
-  for (std::size_t fork = 0; fork < kForks; ++fork) {
+  busy.wait();
+  constexpr std::size_t forks = 8;
+  for (std::size_t fork = 0; fork < forks; ++fork) {
     EXPECT_TRUE(Child([&] {
                   insist(try_get(1) == CKR_CRYPTOKI_NOT_INITIALIZED, "the child starts afresh");
                   const Client own;
                   own.create(data_object("from a child", {{CKA_TOKEN, true}}));
                 }).succeeds());
   }
-  threads.clear();
+  threads = {};
   EXPECT_EQ(failures, 0);
   // The children's C_Finalize has not touched this login.
   EXPECT_EQ(state(session()), CKS_RW_USER_FUNCTIONS);
-  EXPECT_EQ(client().find({{CKA_LABEL, "from a child"}}).size(), kForks);
+  EXPECT_EQ(client().find({{CKA_LABEL, "from a child"}}).size(), forks);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <array>
+#include <fstream>
 
 #include "tests/provider/token/core/token_test.h"
 
@@ -141,6 +142,15 @@ TEST_F(Slots, ADeletedTokenIsRemovedAndNotMadeAgain) {
   EXPECT_EQ(client().slots(), Ids{1});
   stop();
   EXPECT_TRUE(fs::is_empty(tokens()));
+}
+
+TEST_F(Slots, ADeleterCanStopCachedKeysThroughTheCounter) {
+  const CK_OBJECT_HANDLE key = client().create(aes_key({{CKA_TOKEN, true}}));
+  ASSERT_OK(try_encrypt(key));
+  std::fstream counter(token_folder() / "changes");
+  fs::remove_all(token_folder());
+  ASSERT_TRUE(counter << "whatever" << std::flush);
+  EXPECT_RV(try_encrypt(key), CKR_DEVICE_REMOVED);
 }
 
 TEST_F(Slots, ArrivalsAndRemovalsAreEvents) {

@@ -110,6 +110,16 @@ TEST_F(Storage, ALargeValueComesBackWhole) {
   EXPECT_TRUE(client().attribute(only({}), CKA_VALUE) == value);
 }
 
+TEST_F(Storage, MoreObjectsThanStayInMemoryCanBeUsed) {
+  const CK_OBJECT_HANDLE first = client().create(aes_key({{CKA_TOKEN, true}}));
+  ASSERT_OK(try_encrypt(first));
+  const Attributes filler = data_object("", {{CKA_TOKEN, true}});
+  for (int count = 0; count < 4200; ++count) {
+    check(try_get(client().create(filler)));
+  }
+  EXPECT_OK(try_encrypt(first));
+}
+
 TEST_F(Storage, OnAFullDiskWritesFailAndChangeNothing) {
   const CK_OBJECT_HANDLE key = client().create(aes_key({{CKA_TOKEN, true}, {CKA_LABEL, "kept"}}));
   const CK_SLOT_ID blank = client().slots().back();
@@ -167,8 +177,8 @@ TEST_F(Storage, ADamagedPageStopsWritesElsewhere) {
     client().create(aes_key({{CKA_TOKEN, true}}));
   }
   const std::string damaged = edit_database([](std::string& bytes) {
-    constexpr std::size_t kPage = 4096;
-    bytes.replace(bytes.find("needle") / kPage * kPage, kPage, kPage, 'x');
+    constexpr std::size_t page = 4096;
+    bytes.replace(bytes.find("needle") / page * page, page, page, 'x');
   });
   restart();
   EXPECT_RV(try_create(aes_key({{CKA_TOKEN, true}})), CKR_DEVICE_ERROR);

@@ -46,13 +46,13 @@ class Threads : public TokenTest {
 };
 
 TEST_F(Threads, ThirtyTwoMakeMixedCallsAndAllSucceed) {
-  constexpr int kThreads = 32;
-  constexpr int kRounds = 10;
+  constexpr int thread_count = 32;
+  constexpr int rounds = 10;
   const CK_OBJECT_HANDLE shared = client().create(aes_key({{CKA_TOKEN, true}}));
-  in_parallel(kThreads, [&](int thread) {
-    for (int round = 0; round < kRounds; ++round) {
+  in_parallel(thread_count, [&](int thread) {
+    for (int round = 0; round < rounds; ++round) {
       const CK_SESSION_HANDLE own = client().open_session();
-      const Attributes mine{{CKA_ID, CK_ULONG(thread * kRounds + round)},
+      const Attributes mine{{CKA_ID, CK_ULONG(thread * rounds + round)},
                             {CKA_TOKEN, round % 2 == 0}};
       EXPECT_OK(try_create(aes_key(mine), own));
       const CK_OBJECT_HANDLE key = find_in(own, mine);
@@ -69,7 +69,7 @@ TEST_F(Threads, ThirtyTwoMakeMixedCallsAndAllSucceed) {
       EXPECT_OK(p11()->C_CloseSession(own));
     }
   });
-  EXPECT_EQ(client().find({}).size(), 1 + 2 * kThreads * (kRounds / 2));
+  EXPECT_EQ(client().find({}).size(), 1 + 2 * thread_count * (rounds / 2));
 }
 
 TEST_F(Threads, NoPrivateObjectOutlivesALogoutThatRacesWithThem) {
