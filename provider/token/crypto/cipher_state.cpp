@@ -82,7 +82,10 @@ Result<CipherState> CipherState::open(const CipherKey& key, Direction direction)
   const OSSL_DISPATCH* implementation = find_cipher(key.cipher_name);
   P11EMU_TRY(require(implementation != nullptr, CKR_KEY_SIZE_RANGE));
   CipherState state(implementation, direction, key.block_size);
-  P11EMU_TRY(state.set_key(key.value));
+  unsigned padding = 0;
+  const std::array unpadded{OSSL_PARAM_construct_uint(OSSL_CIPHER_PARAM_PADDING, &padding),
+                            OSSL_PARAM_construct_end()};
+  P11EMU_TRY(check(state.init(key.value, {}, unpadded.data())));
   return state;
 }
 
@@ -96,15 +99,11 @@ CipherState::CipherState(const OSSL_DISPATCH* implementation, Direction directio
       OSSL_FUNC_cipher_freectx(entry(OSSL_FUNC_CIPHER_FREECTX)),
       OSSL_FUNC_cipher_encrypt_init(
           entry(decrypts() ? OSSL_FUNC_CIPHER_DECRYPT_INIT : OSSL_FUNC_CIPHER_ENCRYPT_INIT)),
-      OSSL_FUNC_cipher_cipher(entry(OSSL_FUNC_CIPHER_CIPHER)),
+      OSSL_FUNC_cipher_update(entry(OSSL_FUNC_CIPHER_UPDATE)),
       OSSL_FUNC_cipher_final(entry(OSSL_FUNC_CIPHER_FINAL)),
       OSSL_FUNC_cipher_get_ctx_params(entry(OSSL_FUNC_CIPHER_GET_CTX_PARAMS)),
       OSSL_FUNC_cipher_set_ctx_params(entry(OSSL_FUNC_CIPHER_SET_CTX_PARAMS)),
   };
-  // Key wrapping has no unbuffered function.
-  if (functions_.process == nullptr) {
-    functions_.process = OSSL_FUNC_cipher_update(entry(OSSL_FUNC_CIPHER_UPDATE));
-  }
   context_ = allocated(functions_.create(default_provider().context));
 }
 

@@ -61,7 +61,7 @@ class CipherState {
     OSSL_FUNC_cipher_dupctx_fn* duplicate;
     OSSL_FUNC_cipher_freectx_fn* free;
     OSSL_FUNC_cipher_encrypt_init_fn* init;
-    OSSL_FUNC_cipher_cipher_fn* process;
+    OSSL_FUNC_cipher_update_fn* process;
     OSSL_FUNC_cipher_final_fn* finish;
     OSSL_FUNC_cipher_get_ctx_params_fn* get;
     OSSL_FUNC_cipher_set_ctx_params_fn* set;

@@ -42,10 +42,9 @@ Result<BigNumber> public_value(const Group& group, const BIGNUM& private_value) 
   return value;
 }
 
-template <const FiniteField& kField>
-Result<Pkey> load(const AttributeSet& attributes, KeyHalf half) {
+Result<Pkey> load_in(const FiniteField& field, const AttributeSet& attributes, KeyHalf half) {
   KeyBuilder builder;
-  const Group group = P11EMU_TRY(add_domain(kField, attributes, builder));
+  const Group group = P11EMU_TRY(add_domain(field, attributes, builder));
   BigNumber value = P11EMU_TRY(read_number(attributes, CKA_VALUE));
   P11EMU_TRY(require(BN_cmp(value.get(), group.prime.get()) < 0, CKR_ATTRIBUTE_VALUE_INVALID));
   if (half == KeyHalf::kPrivate) {
@@ -55,7 +54,12 @@ Result<Pkey> load(const AttributeSet& attributes, KeyHalf half) {
   }
   P11EMU_TRY(require(is_proper_element(*value, *group.prime), CKR_ATTRIBUTE_VALUE_INVALID));
   P11EMU_TRY(builder.add(OSSL_PKEY_PARAM_PUB_KEY, std::move(value)));
-  return builder.build(kField.algorithm, EVP_PKEY_KEYPAIR);
+  return builder.build(field.algorithm, EVP_PKEY_KEYPAIR);
+}
+
+template <const FiniteField& kField>
+Result<Pkey> load(const AttributeSet& attributes, KeyHalf half) {
+  return load_in(kField, attributes, half);
 }
 
 template <const FiniteField& kField>
@@ -82,6 +86,11 @@ Result<PkeyContext> FiniteField::key_generator(const AttributeSet& attributes) c
   PkeyContext context = context_for(*parameters);
   P11EMU_TRY(check(EVP_PKEY_keygen_init(context.get())));
   return context;
+}
+
+Result<Pkey> FiniteField::pair_with(AttributeSet attributes, const BIGNUM& private_value) const {
+  write_number(attributes, CKA_VALUE, private_value);
+  return load_in(*this, attributes, KeyHalf::kPrivate);
 }
 
 Result<AttributeSet> FiniteField::domain_of(const EVP_PKEY& key) const {

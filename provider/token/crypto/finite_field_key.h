@@ -13,6 +13,8 @@ struct FiniteField {
 
   // A context that makes key pairs from the domain parameters among `attributes`.
   Result<PkeyContext> key_generator(const AttributeSet& attributes) const;
+  // The pair with that private value, in the domain among `attributes`.
+  Result<Pkey> pair_with(AttributeSet attributes, const BIGNUM& private_value) const;
   Result<AttributeSet> domain_of(const EVP_PKEY& key) const;
 };
 

@@ -29,9 +29,7 @@ Result<Pkey> pair_with_private_bits(const AttributeSet& domain, const AttributeS
   const int bits = P11EMU_TRY(requested_bits(requested, CKA_VALUE_BITS, range));
   const BigNumber value(allocated(BN_secure_new()));
   P11EMU_TRY(check(BN_priv_rand(value.get(), bits, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY)));
-  AttributeSet key = domain;
-  write_number(key, CKA_VALUE, *value);
-  return kDhFormat.load(key, KeyHalf::kPrivate);
+  return kDhField.pair_with(domain, *value);
 }
 
 Result<Pkey> generate_pair(const AttributeSet& public_template,

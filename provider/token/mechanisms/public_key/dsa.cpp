@@ -90,8 +90,12 @@ Result<AttributeSet> generate_domain(const Generation& generation) {
 
 Result<Pkey> generate_pair(const AttributeSet& public_template,
                            const AttributeSet& /*private_template*/) {
-  const PkeyContext context = P11EMU_TRY(kDsaField.key_generator(public_template));
-  return generate(*context, CKR_DOMAIN_PARAMS_INVALID);
+  const BigNumber order = P11EMU_TRY(read_number(public_template, CKA_SUBPRIME));
+  P11EMU_TRY(require(is_subprime_size(BN_num_bits(order.get())), CKR_DOMAIN_PARAMS_INVALID));
+  // libcrypto's own generator refuses the short primes of FIPS 186-2.
+  const BigNumber value(allocated(BN_secure_new()));
+  P11EMU_TRY(check(BN_priv_rand_range(value.get(), order.get())));
+  return kDsaField.pair_with(public_template, *value);
 }
 
 }  // namespace

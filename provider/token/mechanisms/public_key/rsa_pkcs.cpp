@@ -30,6 +30,19 @@ class PkcsSignature final : public RsaSignature {
   [[nodiscard]] bool takes(std::size_t data_size) const override {
     return data_size + RSA_PKCS1_PADDING_SIZE <= signature_size();
   }
+
+  Status check_signature(ByteView data, ByteView signature) override {
+    if (!data.empty()) {
+      return RsaSignature::check_signature(data, signature);
+    }
+    // EVP_PKEY_verify takes an empty message for a failure.
+    const Owned<RSA, RSA_free> key(
+        allocated(EVP_PKEY_get1_RSA(EVP_PKEY_CTX_get0_pkey(rsa().get()))));
+    SecretBytes recovered(signature.size());
+    return check(RSA_public_decrypt(static_cast<int>(signature.size()), signature.data(),
+                                    recovered.data(), key.get(), RSA_PKCS1_PADDING) == 0,
+                 CKR_SIGNATURE_INVALID);
+  }
 };
 
 Result<OperationPtr> make(const Hash* hash, OperationKind kind, const Object* key) {

@@ -18,8 +18,6 @@ struct Case {
 
 class Ciphers : public MechanismTest {
  protected:
-  Bytes some(std::size_t size) { return seeded_bytes(size, random()); }
-
   void add_block_modes(CK_KEY_TYPE type, std::size_t key_size, const std::string& name,
                        std::size_t block, std::array<CK_MECHANISM_TYPE, 3> modes) {
     const Bytes value = some(key_size);

@@ -81,6 +81,8 @@ struct Created {
 
 class MechanismTest : public testing::Test {
  protected:
+  Bytes some(std::size_t size) { return seeded_bytes(size, static_cast<std::uint32_t>(random())); }
+
   // It may do everything, and be read.
   CK_OBJECT_HANDLE key(CK_KEY_TYPE type, const Bytes& value, const Attributes& more = {});
   CK_OBJECT_HANDLE aes_key() { return key(CKK_AES, seeded_bytes(16)); }

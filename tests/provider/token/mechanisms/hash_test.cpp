@@ -58,10 +58,10 @@ TEST_F(Hashes, DigestsAndHmacsEqualOtherImplementations) {
   const Client softhsm(softhsm_path());
   for (const HashCase& hash : kHashes) {
     SCOPED_TRACE(hash.name);
-    const Bytes secret = seeded_bytes(64 + random() % 200, random());
+    const Bytes secret = some(64 + random() % 200);
     const auto hmac_key = key(CKK_GENERIC_SECRET, secret);
     for (int round = 0; round < 10; ++round) {
-      const Bytes data = seeded_bytes(round == 0 ? 0 : random() % 1000, random());
+      const Bytes data = some(round == 0 ? 0 : random() % 1000);
       const Bytes digest = reference::digest(hash.name, data);
       EXPECT_EQ(client.digest(How(hash.digest), data), digest);
       ASSERT_OK(digest_init(hash.digest));

@@ -91,7 +91,7 @@ TEST_F(OperationRules, AKeyThatWasUsedIsCheckedAgainOnceItChanges) {
 
 TEST_F(OperationRules, ManyKeysInTurnAreNotConfused) {
   std::vector<CK_OBJECT_HANDLE> keys(20);
-  std::ranges::generate(keys, [&] { return key(CKK_AES, seeded_bytes(16, random())); });
+  std::ranges::generate(keys, [&] { return key(CKK_AES, some(16)); });
   for (int round = 0; round < 300; ++round) {
     const auto chosen = keys[random() % (round % 2 == 0 ? 4 : keys.size())];
     ASSERT_EQ(client.encrypt(How(CKM_AES_ECB), chosen, Bytes(16)),

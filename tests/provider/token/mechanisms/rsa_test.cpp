@@ -67,7 +67,7 @@ TEST_F(Rsa, SignaturesEqualSoftHsms) {
       copy_key(client, pair.private_key, client,
                {CKA_MODULUS, CKA_PUBLIC_EXPONENT, CKA_PRIVATE_EXPONENT}, {});
   for (const How how : {CKM_RSA_X_509, CKM_RSA_PKCS, CKM_MD5_RSA_PKCS, CKM_SHA256_RSA_PKCS}) {
-    const Bytes message = seeded_bytes(1 + random() % 100, random());
+    const Bytes message = some(1 + random() % 100);
     const Bytes expected = softhsm.sign(how, theirs, message);
     EXPECT_EQ(client.sign(how, pair.private_key, message), expected);
     EXPECT_EQ(sign_in_parts(how, without_factors, message), expected);

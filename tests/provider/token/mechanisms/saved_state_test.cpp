@@ -82,7 +82,8 @@ TEST_F(SavedState, HoldsNothingOfAnEarlierDigest) {
   const Bytes secret = seeded_bytes(32);
   for (const auto& [name, digest] : saveable) {
     client.digest(How(digest), secret);
-    EXPECT_TRUE(std::ranges::search(state_after(digest, {}), secret).empty()) << name;
+    const Bytes state = state_after(digest, {});
+    EXPECT_TRUE(std::ranges::search(state, secret).empty()) << name;
   }
 }
 
