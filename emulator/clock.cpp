@@ -59,15 +59,19 @@ void RealClock::wait_until(Instant deadline) {
   Instant time = now();
   // A short wait is spun whole: the caches that go cold in a sleep would show in the next call.
   if (deadline - time > 3 * kSleepMargin) {
-    const NoTimerSlack no_slack;
-    sleep_until(deadline - kSleepMargin);
-    if (const Instant wake = deadline - nap_margin.get(); now() < wake) {
-      sleep_until(wake);
-      nap_margin.note(now() - wake);
-    }
+    sleep_until_near(deadline);
   }
   while (time < deadline) {
     time = now();
+  }
+}
+
+void RealClock::sleep_until_near(Instant deadline) {
+  const NoTimerSlack no_slack;
+  sleep_until(deadline - kSleepMargin);
+  if (const Instant wake = deadline - nap_margin.get(); now() < wake) {
+    sleep_until(wake);
+    nap_margin.note(now() - wake);
   }
 }
 

@@ -21,7 +21,11 @@ class Clock {
 class RealClock : public Clock {
  public:
   Instant now() final;
-  void wait_until(Instant deadline) override;
+  // Sleeps through most of a long wait, and spins the rest.
+  void wait_until(Instant deadline) final;
+
+ protected:
+  virtual void sleep_until_near(Instant deadline);
 };
 
 // Time passes only by waiting.

@@ -45,7 +45,7 @@ Stack::Stack(Settings settings, CK_FLAGS initialize_flags, Clock& clock)
   if (device_) {
     push<PresenceLayer>(*device_);
     faults_ = &push<FaultLayer>(*device_);
-    driver_ = &push<DriverLayer>(*device_);
+    driver_ = &push<DriverLayer>(*device_, settings_.backend.has_value());
   }
 }
 

@@ -16,12 +16,12 @@ constinit std::atomic<Stack*> running_stack{nullptr};
 
 namespace {
 
-// Waits on the real clock without holding up a fork.
+// Sleeps on the real clock without holding up a fork.
 class RestingClock final : public RealClock {
- public:
-  void wait_until(Instant deadline) override {
+ private:
+  void sleep_until_near(Instant deadline) override {
     const gate::Rest rest;
-    RealClock::wait_until(deadline);
+    RealClock::sleep_until_near(deadline);
   }
 };
 

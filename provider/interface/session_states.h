@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <memory>
+#include <atomic>
+#include <deque>
 #include <mutex>
 #include <unordered_map>
 #include <utility>
@@ -11,23 +13,27 @@
 
 namespace p11emu {
 
-// What a layer keeps for each session that is open below it.
+// What a layer keeps for each session that is open below it. Finding a session usually takes
+// only that session's own lock: entries are reused, never freed, so a stale pointer is safe to try.
 template <class State>
 class SessionStates {
-  struct Entry {
-    CK_SLOT_ID slot = 0;
+  struct alignas(64) Entry {
     std::mutex mutex;
+    // CK_INVALID_HANDLE while the entry is spare, or its session is being closed.
+    std::atomic<CK_SESSION_HANDLE> session = CK_INVALID_HANDLE;
+    CK_SLOT_ID slot = 0;
     State state;
   };
-  using EntryPointer = std::shared_ptr<Entry>;
 
  public:
   // One session's state, to this thread alone; empty if there is no such session.
   class Locked {
    public:
-    explicit Locked(EntryPointer entry) : entry_(std::move(entry)) {
-      if (entry_) {
-        lock_ = std::unique_lock(entry_->mutex);
+    Locked() = default;
+    Locked(Entry* entry, CK_SESSION_HANDLE session) {
+      if (entry != nullptr && entry->session == session) {
+        lock_ = std::unique_lock(entry->mutex);
+        entry_ = entry->session == session ? entry : nullptr;
       }
     }
 
@@ -37,75 +43,110 @@ class SessionStates {
     [[nodiscard]] CK_SLOT_ID slot() const { return entry_->slot; }
 
    private:
-    EntryPointer entry_;
+    Entry* entry_ = nullptr;
     std::unique_lock<std::mutex> lock_;
   };
 
-  Locked lock(CK_SESSION_HANDLE session) { return Locked(find(session)); }
+  Locked lock(CK_SESSION_HANDLE session) {
+    if (session == CK_INVALID_HANDLE) {
+      return {};
+    }
+    std::atomic<Entry*>& recent = recent_[session % recent_.size()];
+    Entry* entry = recent;
+    if (entry == nullptr || entry->session != session) [[unlikely]] {
+      recent = entry = find(session);
+    }
+    return {entry, session};
+  }
 
   // Makes the call with `send`, noting the sessions that it opens or closes.
   template <class Send>
   Status follow(const Invocation& call, Send send) {
-    // Taken out first, since another thread may be given a handle as soon as it is closed.
-    Entries closing = take_sessions_closed_by(call);
+    if (call.as<args::CloseSession>() != nullptr || call.as<args::CloseAllSessions>() != nullptr) {
+      // Taken out first, since another thread may be given a handle as soon as it is closed.
+      const Taken closing = take_sessions_closed_by(call);
+      const Status status = send();
+      settle(closing,
+             status.ok() || status == CKR_SESSION_HANDLE_INVALID || status == CKR_SESSION_CLOSED);
+      return status;
+    }
     const Status status = send();
     if (const auto* opened = call.as<args::OpenSession>(); opened != nullptr && status.ok()) {
-      auto entry = std::make_shared<Entry>();
-      entry->slot = opened->slot;
-      insert(opened->session, std::move(entry));
-    }
-    if (!status.ok() && status != CKR_SESSION_HANDLE_INVALID && status != CKR_SESSION_CLOSED) {
-      for (auto& [session, entry] : closing) {
-        insert(session, std::move(entry));
-      }
+      add(opened->session, opened->slot);
     }
     return status;
   }
 
  private:
-  using Entries = std::vector<std::pair<CK_SESSION_HANDLE, EntryPointer>>;
+  using Taken = std::vector<std::pair<CK_SESSION_HANDLE, Entry*>>;
 
-  struct alignas(64) Shard {
-    std::mutex mutex;
-    std::unordered_map<CK_SESSION_HANDLE, EntryPointer> entries;
-  };
-
-  Shard& shard_of(CK_SESSION_HANDLE session) { return shards_[session % shards_.size()]; }
-
-  EntryPointer find(CK_SESSION_HANDLE session) {
-    Shard& shard = shard_of(session);
-    const std::lock_guard lock(shard.mutex);
-    const auto found = shard.entries.find(session);
-    return found == shard.entries.end() ? nullptr : found->second;
+  Entry* find(CK_SESSION_HANDLE session) {
+    const std::lock_guard lock(mutex_);
+    const auto found = open_.find(session);
+    return found == open_.end() ? nullptr : found->second;
   }
 
-  void insert(CK_SESSION_HANDLE session, EntryPointer entry) {
-    Shard& shard = shard_of(session);
-    const std::lock_guard lock(shard.mutex);
-    shard.entries[session] = std::move(entry);
+  void add(CK_SESSION_HANDLE session, CK_SLOT_ID slot) {
+    Entry* entry = nullptr;
+    {
+      const std::lock_guard lock(mutex_);
+      // A module may have closed a session unasked, and now give its handle out again.
+      Entry*& known = open_[session];
+      if (known == nullptr && spare_.empty()) {
+        known = &entries_.emplace_back();
+      } else if (known == nullptr) {
+        known = spare_.back();
+        spare_.pop_back();
+      }
+      entry = known;
+      entry->slot = slot;
+    }
+    clear(*entry);
+    entry->session = session;
   }
 
-  Entries take_sessions_closed_by(const Invocation& call) {
-    Entries taken;
-    if (call.as<args::CloseSession>() != nullptr) {
-      Shard& shard = shard_of(call.session);
-      const std::lock_guard lock(shard.mutex);
-      if (auto node = shard.entries.extract(call.session)) {
-        taken.emplace_back(call.session, std::move(node.mapped()));
-      }
-    } else if (const auto* all = call.as<args::CloseAllSessions>()) {
-      const auto in_slot = [&](const auto& item) { return item.second->slot == all->slot; };
-      for (Shard& shard : shards_) {
-        const std::lock_guard lock(shard.mutex);
-        std::ranges::copy_if(shard.entries, std::back_inserter(taken), in_slot);
-        std::erase_if(shard.entries, in_slot);
-      }
+  Taken take_sessions_closed_by(const Invocation& call) {
+    const std::lock_guard lock(mutex_);
+    Taken taken;
+    if (const auto* all = call.as<args::CloseAllSessions>()) {
+      std::ranges::copy_if(open_, std::back_inserter(taken),
+                           [&](const auto& each) { return each.second->slot == all->slot; });
+    } else if (const auto found = open_.find(call.session); found != open_.end()) {
+      taken.emplace_back(*found);
+    }
+    for (const auto& [session, entry] : taken) {
+      open_.erase(session);
+      entry->session = CK_INVALID_HANDLE;
     }
     return taken;
   }
 
+  void settle(const Taken& taken, bool closed) {
+    for (const auto& [session, entry] : taken) {
+      if (closed) {
+        clear(*entry);
+      }
+      const std::lock_guard lock(mutex_);
+      if (closed) {
+        spare_.push_back(entry);
+      } else {
+        open_[session] = entry;
+        entry->session = session;
+      }
+    }
+  }
+
+  static void clear(Entry& entry) {
+    const std::lock_guard lock(entry.mutex);
+    entry.state = {};
+  }
+
   // A prime, since some modules' handles are aligned addresses.
-  std::array<Shard, 61> shards_;
+  std::array<std::atomic<Entry*>, 1021> recent_{};
+  std::mutex mutex_;
+  std::unordered_map<CK_SESSION_HANDLE, Entry*> open_;
+  std::deque<Entry> entries_;
+  std::vector<Entry*> spare_;
 };
 
 }  // namespace p11emu

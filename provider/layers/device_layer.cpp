@@ -10,7 +10,10 @@ Status DeviceLayer::handle(const Invocation& call) {
     const auto refusal = refusal_of(call, record);
     return refusal ? below().handle(call.with(*refusal)) : below().handle(call);
   });
-  for (Plan plan(profile_, record); call.timeline != nullptr && !plan.done();) {
+  if (call.timeline == nullptr) {
+    return status;
+  }
+  for (Plan plan(profile_, record); !plan.done();) {
     call.timeline->add(plan.next());
   }
   return status;

@@ -3,9 +3,40 @@
 #include "provider/layers/timeline.h"
 
 namespace p11emu {
+namespace {
+
+// The shortest of a few, and never a slow clock's whole time, so that no call can be early.
+Duration time_to_read(Clock& clock) {
+  Duration shortest = std::chrono::nanoseconds(50);
+  for (int round = 0; round < 100; ++round) {
+    const Instant before = clock.now();
+    shortest = std::min(shortest, clock.now() - before);
+  }
+  return shortest;
+}
+
+}  // namespace
+
+DriverLayer::DriverLayer(std::unique_ptr<Layer> below, Attachment& device, bool wraps_a_module)
+    : StackedLayer(std::move(below)), device_(device), unseen_(time_to_read(device.clock())) {
+  const DriverProfile& driver = device.profile().driver;
+  // Another module's C_*Init may take long enough to be worth reporting as lateness.
+  init_is_free_ =
+      driver.call == Duration::zero() && driver.init == InitMode::kDeferred && !wraps_a_module;
+}
+
+// Such a C_*Init has no delay for its work to hide in, so reading the clock would only add to it.
+bool DriverLayer::is_free(const Invocation& call) const {
+  return init_is_free_ && call.as<args::Begin>() != nullptr &&
+         !device_.faults().watches(static_cast<FunctionId>(call.function));
+}
 
 Status DriverLayer::handle(const Invocation& call) {
   Clock& clock = device_.clock();
+  if (is_free(call)) {
+    ++calls_;
+    return below().handle(call);
+  }
   Timeline timeline(device_, clock.now() + device_.profile().driver.call);
   const Status status = below().handle({call.function, call.session, call.arguments, &timeline});
 
@@ -15,7 +46,7 @@ Status DriverLayer::handle(const Invocation& call) {
   }
   const Duration late = clock.now() - timeline.due();
   if (late <= Duration::zero()) {
-    clock.wait_until(timeline.due());
+    clock.wait_until(timeline.due() - unseen_);
     return status;
   }
   late_nanoseconds_ += static_cast<std::uint64_t>(late.count());

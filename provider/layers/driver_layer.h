@@ -12,8 +12,7 @@ namespace p11emu {
 // for its end. DeviceLayer adds the requests, below any coalescing.
 class DriverLayer final : public StackedLayer {
  public:
-  DriverLayer(std::unique_ptr<Layer> below, Attachment& device)
-      : StackedLayer(std::move(below)), device_(device) {}
+  DriverLayer(std::unique_ptr<Layer> below, Attachment& device, bool wraps_a_module);
 
   Status handle(const Invocation& call) override;
 
@@ -22,7 +21,12 @@ class DriverLayer final : public StackedLayer {
   }
 
  private:
+  [[nodiscard]] bool is_free(const Invocation& call) const;
+
   Attachment& device_;
+  // What a call spends before its first reading of the clock and after its last, at the least.
+  Duration unseen_;
+  bool init_is_free_ = false;
   std::atomic<std::uint64_t> calls_ = 0;
   std::atomic<std::uint64_t> requests_ = 0;
   std::atomic<std::uint64_t> overruns_ = 0;

@@ -43,8 +43,8 @@ Sizing sizing_of(const Arguments& arguments) {
 
 Status FaultLayer::handle(const Invocation& call) {
   const auto function = static_cast<FunctionId>(call.function);
-  if (!device_.faults().watches(function) || call.as<args::PollSlotEvent>() != nullptr ||
-      sizing_of(call.arguments).is_query) {
+  if (!device_.faults().watches(function) || call.timeline == nullptr ||
+      call.as<args::PollSlotEvent>() != nullptr || sizing_of(call.arguments).is_query) {
     return below().handle(call);
   }
   // A call on a dead session never reaches the device.

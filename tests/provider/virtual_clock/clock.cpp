@@ -12,6 +12,8 @@ Instant RealClock::now() { return virtual_clock.now(); }
 
 void RealClock::wait_until(Instant deadline) { virtual_clock.wait_until(deadline); }
 
+void RealClock::sleep_until_near(Instant deadline) { wait_until(deadline); }
+
 extern "C" [[gnu::visibility("default")]] Clock* p11emu_virtual_clock() { return &virtual_clock; }
 
 }  // namespace p11emu
