@@ -88,9 +88,10 @@ CK_RV C_GetInterface(CK_UTF8CHAR_PTR name, CK_VERSION_PTR version, CK_INTERFACE_
                      CK_FLAGS flags) {
   const auto found = std::ranges::find_if(
       interfaces, [&](const CK_INTERFACE& each) { return matches(each, name, version, flags); });
-  if (interface == nullptr || found == interfaces.end()) {
+  if (interface == nullptr) {
     return CKR_ARGUMENTS_BAD;
   }
-  *interface = &*found;
-  return CKR_OK;
+  // Set even on failure, when OpenSC's pkcs11-spy still reads it.
+  *interface = found == interfaces.end() ? &interfaces.front() : &*found;
+  return found == interfaces.end() ? CKR_ARGUMENTS_BAD : CKR_OK;
 }

@@ -72,6 +72,8 @@ constexpr auto kMechanisms = std::to_array<MechanismAlgorithms>({
     {CKM_DES3_CBC_PAD, "des3-cbc"},
     {CKM_DES3_ECB_ENCRYPT_DATA, "des3-ecb"},
     {CKM_DES3_CBC_ENCRYPT_DATA, "des3-cbc"},
+    {CKM_DES3_CMAC, "des3-cmac"},
+    {CKM_DES3_CMAC_GENERAL, "des3-cmac"},
     {CKM_CHACHA20, "chacha20"},
     {CKM_CHACHA20_POLY1305, "chacha20-poly1305"},
     {CKM_NSS_CHACHA20_POLY1305, "chacha20-poly1305"},

@@ -20,6 +20,8 @@ constexpr auto kReturnValues = std::to_array<Named>({
 
 constexpr auto kMechanisms = std::to_array<Named>({
 #include "CKM_names.inc"
+    {CKM_DES3_CMAC_GENERAL, "CKM_DES3_CMAC_GENERAL"},
+    {CKM_DES3_CMAC, "CKM_DES3_CMAC"},
 });
 
 constexpr auto kFunctions = std::to_array<std::string_view>({

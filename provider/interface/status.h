@@ -1,8 +1,8 @@
 // Inside the module a failure is a value that carries its CK_RV.
 #pragma once
 
-#include <concepts>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "provider/cryptoki/pkcs11.h"
@@ -32,7 +32,7 @@ constexpr Status require(bool condition, CK_RV otherwise) { return condition ? C
 template <class T>
 class [[nodiscard]] Result {
  public:
-  template <std::convertible_to<T> From = T>
+  template <class From = T, std::enable_if_t<std::is_convertible_v<From, T>, bool> = true>
   Result(From&& value) : value_(std::forward<From>(value)) {}
   Result(Status failure) : status_(failure.ok() ? CKR_GENERAL_ERROR : failure) {}
 
