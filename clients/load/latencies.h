@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "emulator/units.h"
+
+namespace p11emu::clients {
+
+// A histogram of times. Its size is fixed and it holds no pointer, so that adding to it never
+// allocates and a process can send it to another.
+class Latencies {
+ public:
+  void add(Duration time);
+  void add(const Latencies& others);
+
+  [[nodiscard]] std::uint64_t count() const { return count_; }
+  // These three need at least one time.
+  [[nodiscard]] Duration shortest() const { return shortest_; }
+  [[nodiscard]] Duration longest() const { return longest_; }
+  // The time that `share` of them do not exceed. It is never too low, and under 0.6% too high.
+  [[nodiscard]] Duration percentile(double share) const;
+
+ private:
+  static constexpr int kStepsInOctave = 128;
+  // From 1 ns to over an hour.
+  static constexpr std::size_t kOctaves = 42;
+
+  std::array<std::uint32_t, kOctaves * kStepsInOctave> counts_{};
+  std::uint64_t count_ = 0;
+  Duration shortest_ = Duration::max();
+  Duration longest_{};
+};
+
+}  // namespace p11emu::clients

@@ -1,0 +1,45 @@
+// Where more callers stop bringing more throughput.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+
+namespace p11emu::clients {
+
+// One closed-loop run.
+struct ThroughputPoint {
+  std::size_t callers;
+  double per_second;
+  // How many callers were on a processor or waiting for one, on average.
+  double runnable = 0;
+};
+
+enum class Limit {
+  // Throughput was still rising at the most callers tried.
+  kNotReached,
+  kDevice,
+  kHostCores,
+};
+
+struct Saturation {
+  Limit limit;
+  // The fewest that got 95% of the peak.
+  std::size_t callers;
+  double peak_per_second;
+  // The peak over a lone caller's throughput: by Little's law, how many operations are under way
+  // at once without waiting for each other. It counts the driver's and the wire's share of an
+  // operation too. Unless the device was the limit, the device has at least this much.
+  double parallelism;
+};
+
+// The points may come in any order. One of them must be for a lone caller.
+Saturation find_saturation(std::span<const ThroughputPoint> points, std::size_t host_cores);
+
+// A number of callers, not yet tried, that may be a closer saturation point.
+std::optional<std::size_t> count_worth_trying(std::span<const ThroughputPoint> points);
+
+// Those that this process may run on.
+std::size_t host_cores();
+
+}  // namespace p11emu::clients
