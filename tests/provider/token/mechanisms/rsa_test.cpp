@@ -119,6 +119,9 @@ TEST_F(Rsa, EmptyMessagesRoundTrip) {
     EXPECT_RV(client.verify(how, pair.public_key, {}, flipped(signature, 9)),
               CKR_SIGNATURE_INVALID);
   }
+  const Bytes signature = client.sign(How(CKM_RSA_PKCS), pair.private_key, {});
+  ASSERT_OK(init(client->C_VerifyRecoverInit, CKM_RSA_PKCS, pair.public_key));
+  EXPECT_EQ(client.call(client->C_VerifyRecover, signature), Bytes());
 }
 
 TEST_F(Rsa, NamesWhatIsWrongWithTheInput) {
