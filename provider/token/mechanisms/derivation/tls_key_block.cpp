@@ -21,13 +21,15 @@ Result<std::size_t> part_size(CK_ULONG bits) {
 
 // The template speaks of the cipher keys. The MAC keys take from it only what every object has.
 Result<Blueprint> mac_key(const Derivation& derivation, ByteView value) {
-  Blueprint key{
-      .origin = Origin::kDerived,
-      .requested = derivation.storage_attributes(),
-      .contributed = P11EMU_TRY(secret_key_type(CKK_GENERIC_SECRET))->attributes_for(value),
-      .parent = &derivation.base};
-  key.contributed.set_flag(CKA_SIGN, true);
-  key.contributed.set_flag(CKA_VERIFY, true);
+  // NSS fails without two handles, even if the cipher suite has no MAC. It gets keys with no use.
+  constexpr std::array<std::uint8_t, 1> kPlaceholder{};
+  const SecretKeyType* type = P11EMU_TRY(secret_key_type(CKK_GENERIC_SECRET));
+  Blueprint key{.origin = Origin::kDerived,
+                .requested = derivation.storage_attributes(),
+                .contributed = type->attributes_for(value.empty() ? kPlaceholder : value),
+                .parent = &derivation.base};
+  key.contributed.set_flag(CKA_SIGN, !value.empty());
+  key.contributed.set_flag(CKA_VERIFY, !value.empty());
   return key;
 }
 
@@ -65,18 +67,19 @@ Status derive(Ivs ivs, const Derivation& derivation) {
 
   // The client's comes before the server's, in each pair.
   std::vector<Blueprint> keys;
-  for (const auto& [size, make] :
-       {std::pair{mac_size, &mac_key}, std::pair{key_size, &cipher_key}}) {
-    for (int side = 0; size > 0 && side < 2; ++side) {
-      keys.push_back(P11EMU_TRY(make(derivation, take(size))));
-      for (const auto inherited : {CKA_SENSITIVE, CKA_EXTRACTABLE}) {
-        keys.back().contributed.set_flag(inherited, derivation.base.attributes().flag(inherited));
-      }
+  keys.push_back(P11EMU_TRY(mac_key(derivation, take(mac_size))));
+  keys.push_back(P11EMU_TRY(mac_key(derivation, take(mac_size))));
+  if (key_size > 0) {
+    keys.push_back(P11EMU_TRY(cipher_key(derivation, take(key_size))));
+    keys.push_back(P11EMU_TRY(cipher_key(derivation, take(key_size))));
+  }
+  for (Blueprint& key : keys) {
+    for (const auto inherited : {CKA_SENSITIVE, CKA_EXTRACTABLE}) {
+      key.contributed.set_flag(inherited, derivation.base.attributes().flag(inherited));
     }
   }
   std::array<CK_OBJECT_HANDLE, 4> handles{};
-  P11EMU_TRY(derivation.objects.create(
-      keys, std::span(handles).subspan(mac_size > 0 ? 0 : 2, keys.size())));
+  P11EMU_TRY(derivation.objects.create(keys, std::span(handles).first(keys.size())));
 
   out = {handles[0], handles[1], handles[2], handles[3], out.pIVClient, out.pIVServer};
   for (const ByteSpan buffer : iv_buffers) {

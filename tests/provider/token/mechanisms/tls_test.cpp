@@ -54,7 +54,7 @@ TEST_F(Tls, KeyBlockIsDealtOutInOrder) {
         mac_size == 0 ? Bytes() : value_of(out.hClientMacSecret) + value_of(out.hServerMacSecret);
     EXPECT_EQ(macs + value_of(out.hClientKey) + value_of(out.hServerKey) + ivs,
               prf(value, "key expansion", server_random + client_random, 2 * (mac_size + 16 + 4)));
-    EXPECT_EQ(out.hServerMacSecret == CK_INVALID_HANDLE, mac_size == 0);
+    EXPECT_EQ(client.attribute(out.hServerMacSecret, CKA_SIGN), Bytes{mac_size > 0});
     EXPECT_EQ(client.encrypt(How(CKM_AES_ECB), out.hServerKey, Bytes(16)).size(), 16U);
   }
 }
