@@ -23,7 +23,7 @@ void Schedule::free_from(Instant time) {
   }
   std::ranges::for_each(queue_, free, &QueueSlot::returns);
   free(bus_free_);
-  free(last_admitted_);
+  free(next_admission_);
 }
 
 Booking Schedule::book_request(const Profile& profile, const PricedRequest& request, Instant sent) {
@@ -36,10 +36,10 @@ Booking Schedule::book_request(const Profile& profile, const PricedRequest& requ
   if (slot != nullptr) {
     admitted = std::max(admitted, slot->returns);
   }
-  if (device.arrival_interval > Duration::zero() && requests_ > 0) {
-    admitted = std::max(admitted, last_admitted_ + device.arrival_interval);
+  if (device.arrival_interval > Duration::zero()) {
+    admitted = std::max(admitted, next_admission_);
+    next_admission_ = admitted + device.arrival_interval;
   }
-  last_admitted_ = admitted;
 
   const Duration service = request.service * draw_jitter(device.jitter);
   booking.bus_start = std::max(bus_free_, admitted);

@@ -43,7 +43,7 @@ class Schedule {
 
   std::array<std::array<Instant, kMaxEnginesOfAKind>, kMaxEngineKinds> engine_free_{};
   Instant bus_free_;
-  Instant last_admitted_;
+  Instant next_admission_;
   std::array<QueueSlot, kMaxQueueDepth> queue_{};
   std::uint64_t requests_ = 0;
   std::mt19937_64 random_;
