@@ -57,5 +57,7 @@ std::vector<Cell> with_summary_cells(std::vector<Cell> before, const Summary& su
 
 // The end of a sentence about something left out.
 inline constexpr std::string_view kOutOfBudget = "the budget ran out; give a longer --budget";
+inline constexpr std::string_view kInterrupted =
+    "Interrupted: this is what had been measured by then.";
 
 }  // namespace p11emu::clients

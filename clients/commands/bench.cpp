@@ -7,10 +7,9 @@
 #include "clients/bench/benchmarks.h"
 #include "clients/bench/host_limits.h"
 #include "clients/commands/commands.h"
+#include "clients/load/option_values.h"
 #include "clients/measure/contention.h"
 #include "clients/module/module_error.h"
-#include "emulator/quantity.h"
-#include "emulator/text.h"
 
 namespace p11emu::clients {
 namespace {
@@ -23,13 +22,6 @@ std::vector<Benchmark> all_benchmarks() {
   };
 }
 
-// Shared by `bench` and its subcommands, so that options may come before or after the name.
-struct BenchSettings {
-  Target target;
-  Duration budget = std::chrono::seconds(20);
-  Algorithms algorithms;
-};
-
 void add_algorithms(Algorithms& algorithms, const std::string& list) {
   std::istringstream names(list);
   for (std::string name; std::getline(names, name, ',');) {
@@ -40,18 +32,8 @@ void add_algorithms(Algorithms& algorithms, const std::string& list) {
   }
 }
 
-Duration parse_budget(const std::string& text) {
-  const Duration budget = parse_duration(text);
-  if (budget <= Duration::zero()) {
-    throw UsageError(fmt::format("expected a time above zero, found {}", in_quotes(text)));
-  }
-  return budget;
-}
-
 std::vector<Option> bench_options(BenchSettings& settings) {
-  std::vector<Option> options = target_options(settings.target);
-  options.push_back({"--budget", "TIME", "The most that the whole run may take (default: 20s)",
-                     [&](const std::string& text) { settings.budget = parse_budget(text); }});
+  std::vector<Option> options = common_bench_options(settings);
   options.push_back(
       {.name = "--algorithms",
        .value = "LIST",
@@ -99,7 +81,7 @@ Report measure_all(const BenchSettings& settings, const std::vector<Benchmark>& 
   }
   connection.describe(report);
   if (was_interrupted()) {
-    report.notes.emplace_back("Interrupted: this is what had been measured by then.");
+    report.notes.emplace_back(kInterrupted);
   }
   return report;
 }
@@ -119,6 +101,13 @@ Command command_for(const std::shared_ptr<BenchSettings>& settings, const Benchm
 
 }  // namespace
 
+std::vector<Option> common_bench_options(BenchSettings& settings) {
+  std::vector<Option> options = target_options(settings.target);
+  options.push_back({"--budget", "TIME", "The most that the whole run may take (default: 20s)",
+                     [&](const std::string& text) { settings.budget = parse_lasting(text); }});
+  return options;
+}
+
 Command bench_command() {
   const auto settings = std::make_shared<BenchSettings>();
   Command command = command_for(
@@ -129,6 +118,7 @@ Command bench_command() {
   for (const Benchmark& benchmark : all_benchmarks()) {
     command.subcommands.push_back(command_for(settings, benchmark, {benchmark}));
   }
+  command.subcommands.push_back(concurrency_command(settings));
   return command;
 }
 

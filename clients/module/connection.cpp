@@ -58,7 +58,7 @@ std::vector<Option> target_options(Target& target) {
        [&target](const std::string& id) { target.slot = parse_whole_number(id); }},
       {"--pin", "PIN", "The user's PIN (default: P11EMU_PIN, else a prompt on a terminal)",
        store_in(target.pin)},
-      {"--key", "URI", "A secret key to use in place of a session key, as pkcs11:object=mykey",
+      {"--key", "URI", "A key to use in place of a session key, as pkcs11:object=mykey",
        [&target](const std::string& uri) { target.key.emplace(uri); }},
   };
 }
@@ -81,7 +81,34 @@ Connection::Connection(const Target& target) : path_(target.module.value_or(own_
         path_.string()));
   }
   open_token(target);
-  log_in(target);
+  // An empty PIN is an unset variable far more often than a PIN, and would cost an attempt.
+  pin_ = find_pin(target).value_or("");
+  if (pin_.empty() && token_.has(CKF_LOGIN_REQUIRED)) {
+    notes_.emplace_back("No PIN was given, so the session was not logged in.");
+  }
+  log_in();
+}
+
+void Connection::close() {
+  session_.reset();
+  module_.reset();
+}
+
+void Connection::reopen() {
+  module_.emplace(path_);
+  // A slot's number may change between runs, and the PIN must go to no other token.
+  std::vector<Token> tokens = module_->tokens();
+  std::erase_if(tokens, [this](const Token& token) {
+    return token.label() != token_.label() ||
+           !std::ranges::equal(token.info.serialNumber, token_.info.serialNumber);
+  });
+  if (tokens.empty()) {
+    throw std::runtime_error(fmt::format("the token \"{}\" has gone", token_.label()));
+  }
+  const auto same_slot = std::ranges::find(tokens, token_.slot, &Token::slot);
+  token_ = same_slot == tokens.end() ? tokens.front() : *same_slot;
+  session_.emplace(*module_, token_.slot);
+  log_in();
 }
 
 void Connection::describe(Report& report) const {
@@ -150,16 +177,11 @@ std::optional<std::string> Connection::find_pin(const Target& target) {
   return typed == nullptr ? "" : typed;
 }
 
-void Connection::log_in(const Target& target) {
-  // An empty PIN is an unset variable far more often than a PIN, and would cost an attempt.
-  const std::string pin = find_pin(target).value_or("");
-  if (pin.empty()) {
-    if (token_.has(CKF_LOGIN_REQUIRED)) {
-      notes_.emplace_back("No PIN was given, so the session was not logged in.");
-    }
+void Connection::log_in() const {
+  if (pin_.empty()) {
     return;
   }
-  const CK_RV result = (*module_)->C_Login(session_->handle(), CKU_USER, c_text(pin), pin.size());
+  const CK_RV result = (*module_)->C_Login(session_->handle(), CKU_USER, c_text(pin_), pin_.size());
   if (result != CKR_OK && result != CKR_USER_ALREADY_LOGGED_IN) {
     throw std::runtime_error(
         fmt::format("cannot log in to \"{}\" ({}): check the PIN, as wrong ones may lock the token",

@@ -36,6 +36,11 @@ class Connection {
   // How long the user took to type the PIN.
   [[nodiscard]] Duration time_at_prompt() const { return time_at_prompt_; }
 
+  // Finalises the module, as few can be forked otherwise. Only describe() works until reopen().
+  void close();
+  // Initialises the module again, opens a session on the same token and logs in as before.
+  void reopen();
+
   // Adds the module, token and profile as facts, and a note on anything unusual.
   void describe(Report& report) const;
 
@@ -43,7 +48,7 @@ class Connection {
   void read_own_settings();
   void open_token(const Target& target);
   std::optional<std::string> find_pin(const Target& target);
-  void log_in(const Target& target);
+  void log_in() const;
 
   std::filesystem::path path_;
   // These three are known for p11emu's own module only, and no measurement uses them.
@@ -53,6 +58,8 @@ class Connection {
   bool is_built_in_token_ = false;
   std::vector<std::string> notes_;
   Duration time_at_prompt_{};
+  // Empty for no login.
+  std::string pin_;
 
   // In the order in which they must be set up.
   std::optional<ThrowawayToken> throwaway_;

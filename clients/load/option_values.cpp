@@ -1,0 +1,27 @@
+#include "clients/load/option_values.h"
+
+#include <fmt/core.h>
+
+#include "clients/cli/command.h"
+#include "emulator/quantity.h"
+#include "emulator/text.h"
+
+namespace p11emu::clients {
+
+Duration parse_lasting(const std::string& text) {
+  const Duration time = parse_duration(text);
+  if (time <= Duration::zero()) {
+    throw UsageError(fmt::format("expected a time above zero, found {}", in_quotes(text)));
+  }
+  return time;
+}
+
+std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most) {
+  const std::uint64_t count = parse_whole_number(trimmed(text));
+  if (count < least || count > most) {
+    throw UsageError(fmt::format("expected {} to {}, found {}", least, most, count));
+  }
+  return count;
+}
+
+}  // namespace p11emu::clients
