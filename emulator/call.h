@@ -9,6 +9,7 @@
 
 namespace p11emu {
 
+// Traces store the numbers of these three enumerations: add to them only at the end.
 enum class CallKind : std::uint8_t {
   // Sessions, objects, searches and whatever else computes nothing.
   kManagement,
@@ -37,6 +38,8 @@ struct Operation {
   std::optional<Algorithm> hash;
   // 0 if there is no key, or its size is unknown.
   std::uint32_t key_bits = 0;
+  // The standard's number, where the application named one. It has no effect on the price.
+  std::optional<std::uint32_t> mechanism;
 
   // The part that works through the input.
   [[nodiscard]] Algorithm bulk() const { return hash.value_or(algorithm); }

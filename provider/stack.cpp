@@ -8,6 +8,7 @@
 #include "provider/layers/fault_layer.h"
 #include "provider/layers/mechanism_filter.h"
 #include "provider/layers/presence_layer.h"
+#include "provider/layers/trace_layer.h"
 #include "provider/proxy/second_session_layer.h"
 #include "provider/proxy/wrapped_module.h"
 #include "provider/token/token.h"
@@ -27,10 +28,23 @@ std::unique_ptr<Layer> open_back_end(const Settings& settings, CK_FLAGS initiali
   }
 }
 
+std::unique_ptr<TraceRecorder> open_trace(const Settings& settings, Clock& clock) {
+  try {
+    return settings.trace
+               ? std::make_unique<TraceRecorder>(*settings.trace, settings.profile, clock)
+               : nullptr;
+  } catch (const BadTrace& bad) {
+    throw BadSetting(fmt::format("{}: {}", settings.trace_origin, bad.what()));
+  }
+}
+
 }  // namespace
 
 Stack::Stack(Settings settings, CK_FLAGS initialize_flags, Clock& clock)
-    : settings_(std::move(settings)), top_(open_back_end(settings_, initialize_flags)) {
+    : settings_(std::move(settings)), recorder_(open_trace(settings_, clock)) {
+  const Instant start = clock.now();
+  top_ = open_back_end(settings_, initialize_flags);
+  Layer& back_end = *top_;
   const Profile& profile = settings_.profile;
   if (!std::ranges::all_of(profile.algorithms, &AlgorithmProfile::supported)) {
     push<MechanismFilter>(profile);
@@ -47,9 +61,19 @@ Stack::Stack(Settings settings, CK_FLAGS initialize_flags, Clock& clock)
     faults_ = &push<FaultLayer>(*device_);
     driver_ = &push<DriverLayer>(*device_, settings_.backend.has_value());
   }
+  if (recorder_) {
+    push<TraceLayer>(*recorder_, back_end, driver_);
+    recorder_->record_since(start, Function::C_Initialize);
+  }
 }
 
-Stack::~Stack() = default;
+Stack::~Stack() {
+  if (recorder_) {
+    const Instant start = recorder_->clock().now();
+    top_.reset();
+    recorder_->record_since(start, Function::C_Finalize);
+  }
+}
 
 void Stack::end_stalls() {
   if (faults_ != nullptr) {

@@ -13,6 +13,7 @@ namespace p11emu {
 class Attachment;
 class DriverLayer;
 class FaultLayer;
+class TraceRecorder;
 
 // The token or wrapped module, under just the layers that the settings ask for.
 class Stack {
@@ -33,12 +34,13 @@ class Stack {
     return static_cast<NewLayer&>(*top_);
   }
 
-  // The layers refer to these two.
+  // The layers refer to these three.
   Settings settings_;
+  std::unique_ptr<TraceRecorder> recorder_;
   std::unique_ptr<Attachment> device_;
   std::unique_ptr<Layer> top_;
   FaultLayer* faults_ = nullptr;
-  const DriverLayer* driver_ = nullptr;
+  DriverLayer* driver_ = nullptr;
 };
 
 }  // namespace p11emu

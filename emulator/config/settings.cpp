@@ -109,28 +109,37 @@ std::optional<fs::path> backend_from(const Setting& setting) {
 }
 
 ByteCount coalesce_from(const Setting& setting) {
-  if (!setting || canonical(setting.text()) == "off") {
-    return {};
-  }
   try {
-    const ByteCount size = parse_size(setting.text());
-    if (size > kLargestCoalesce) {
-      setting.fail(fmt::format("expected at most {}, found {}", to_text(kLargestCoalesce),
-                               in_quotes(setting.text())));
-    }
-    return size;
+    return setting ? parse_coalesce(setting.text()) : ByteCount();
   } catch (const BadQuantity& bad) {
     setting.fail(bad.what());
   }
 }
 
+std::optional<fs::path> trace_from(const Setting& setting) {
+  if (!setting || canonical(setting.text()) == "off") {
+    return std::nullopt;
+  }
+  return fs::absolute(setting.folder() / setting.text());
+}
+
 }  // namespace
+
+ByteCount parse_coalesce(std::string_view text) {
+  const ByteCount size = canonical(text) == "off" ? ByteCount() : parse_size(text);
+  if (size > kLargestCoalesce) {
+    throw BadQuantity(
+        fmt::format("expected at most {}, found {}", to_text(kLargestCoalesce), in_quotes(text)));
+  }
+  return size;
+}
 
 Settings read_settings(const Vocabulary& vocabulary) {
   Setting profile("P11EMU_PROFILE");
   Setting token_dir("P11EMU_TOKEN_DIR");
   Setting backend("P11EMU_BACKEND");
   Setting coalesce("P11EMU_COALESCE");
+  Setting trace("P11EMU_TRACE");
 
   if (const auto path = config_file()) {
     const auto into = [&](Setting& setting) {
@@ -144,10 +153,16 @@ Settings read_settings(const Vocabulary& vocabulary) {
         {"token_dir", into(token_dir)},
         {"backend", into(backend)},
         {"coalesce", into(coalesce)},
+        {"trace", into(trace)},
     });
   }
-  return {profile_from(profile, vocabulary), token_dir_from(token_dir), backend_from(backend),
-          coalesce_from(coalesce), backend ? backend.origin() : token_dir.origin()};
+  return {profile_from(profile, vocabulary),
+          token_dir_from(token_dir),
+          backend_from(backend),
+          coalesce_from(coalesce),
+          backend ? backend.origin() : token_dir.origin(),
+          trace_from(trace),
+          trace.origin()};
 }
 
 }  // namespace p11emu

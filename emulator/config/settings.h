@@ -18,7 +18,13 @@ struct Settings {
   ByteCount coalesce;
   // The variable or the line that chose the back end or token folder, for messages.
   std::string back_end_origin;
+  // The file to record calls in, and what chose it.
+  std::optional<std::filesystem::path> trace;
+  std::string trace_origin;
 };
+
+// A size or "off", which is 0. Throws BadQuantity.
+ByteCount parse_coalesce(std::string_view text);
 
 // Throws BadSetting.
 Settings read_settings(const Vocabulary& vocabulary);

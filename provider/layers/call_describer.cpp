@@ -1,17 +1,11 @@
 #include "provider/layers/call_describer.h"
 
-#include <algorithm>
-
 #include "provider/cryptoki/algorithms.h"
+#include "provider/cryptoki/verdicts.h"
 #include "provider/layers/operation_names.h"
 
 namespace p11emu {
 namespace {
-
-// Failures that a device finds only by doing the work.
-constexpr std::array kVerdicts = {CKR_SIGNATURE_INVALID, CKR_ENCRYPTED_DATA_INVALID,
-                                  CKR_AEAD_DECRYPT_FAILED, CKR_WRAPPED_KEY_INVALID,
-                                  CKR_PIN_INCORRECT};
 
 Buffer buffer_of(ByteView bytes) {
   return {ByteCount(bytes.size()),
@@ -22,6 +16,11 @@ CallKind kind_of(Part part) {
   return part == Part::kWhole    ? CallKind::kSingle
          : part == Part::kUpdate ? CallKind::kUpdate
                                  : CallKind::kFinal;
+}
+
+Operation named(const Mechanism& mechanism, Operation operation) {
+  operation.mechanism = static_cast<std::uint32_t>(mechanism.type);
+  return operation;
 }
 
 // One overload for each kind of call that computes something.
@@ -38,12 +37,13 @@ struct ArgumentReader {
   }
 
   Operation with_key(const Mechanism& mechanism, Role role, CK_OBJECT_HANDLE key) {
-    return operations.identify(session, mechanism.type, role, key);
+    return named(mechanism, operations.identify(session, mechanism.type, role, key));
   }
 
   void generates(const Mechanism& mechanism, Template attributes) {
     set(CallKind::kSingle,
-        with_key_bits(operation_of(mechanism.type, Role::kOther), key_bits_in(attributes)));
+        named(mechanism,
+              with_key_bits(operation_of(mechanism.type, Role::kOther), key_bits_in(attributes))));
   }
 
   static Operation random() {
@@ -127,8 +127,7 @@ void CallDescriber::describe_result(Status status, const ByteOutput& output, Cal
   if (output.only_sized(status)) {
     record.outcome = Outcome::kSizeQuery;
   } else if (!status.ok()) {
-    const bool worked = std::ranges::find(kVerdicts, status.code()) != kVerdicts.end();
-    record.outcome = worked ? Outcome::kDone : Outcome::kRefused;
+    record.outcome = is_verdict(status.code()) ? Outcome::kDone : Outcome::kRefused;
   } else if (output.exists()) {
     record.out = buffer_of(output.buffer());
   }

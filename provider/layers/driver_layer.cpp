@@ -31,13 +31,12 @@ bool DriverLayer::is_free(const Invocation& call) const {
          !device_.faults().watches(static_cast<FunctionId>(call.function));
 }
 
-Status DriverLayer::handle(const Invocation& call) {
+// Inlined, so that a call that is not traced tests nothing.
+[[gnu::always_inline]] inline Status DriverLayer::run(const Invocation& call, Instant start,
+                                                      TracedCall* traced) {
   Clock& clock = device_.clock();
-  if (is_free(call)) {
-    ++calls_;
-    return below().handle(call);
-  }
-  Timeline timeline(device_, clock.now() + device_.profile().driver.call);
+  Timeline timeline(device_, start + device_.profile().driver.call,
+                    traced != nullptr ? &traced->spent : nullptr);
   const Status status = below().handle({call.function, call.session, call.arguments, &timeline});
 
   ++calls_;
@@ -50,11 +49,28 @@ Status DriverLayer::handle(const Invocation& call) {
     return status;
   }
   late_nanoseconds_ += static_cast<std::uint64_t>(late.count());
+  if (traced != nullptr) {
+    traced->late = late;
+    traced->overrun = timeline.has_work();
+  }
   if (timeline.has_work()) {
     ++overruns_;
     device_.note_overrun();
   }
   return status;
+}
+
+Status DriverLayer::handle(const Invocation& call) {
+  if (is_free(call)) {
+    ++calls_;
+    return below().handle(call);
+  }
+  return run(call, device_.clock().now(), nullptr);
+}
+
+Status DriverLayer::handle_traced(const Invocation& call, TracedCall& traced) {
+  traced.spent.driver = device_.profile().driver.call;
+  return run(call, traced.start, &traced);
 }
 
 }  // namespace p11emu

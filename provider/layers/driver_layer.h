@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "emulator/shared/attachment.h"
+#include "emulator/trace/traced_call.h"
 #include "provider/cryptoki/statistics.h"
 #include "provider/interface/layer.h"
 
@@ -15,6 +16,8 @@ class DriverLayer final : public StackedLayer {
   DriverLayer(std::unique_ptr<Layer> below, Attachment& device, bool wraps_a_module);
 
   Status handle(const Invocation& call) override;
+  // For a call that began at `traced.start`. Fills in where its time went.
+  Status handle_traced(const Invocation& call, TracedCall& traced);
 
   [[nodiscard]] DeviceStatistics statistics() const {
     return {calls_, requests_, overruns_, late_nanoseconds_};
@@ -22,6 +25,7 @@ class DriverLayer final : public StackedLayer {
 
  private:
   [[nodiscard]] bool is_free(const Invocation& call) const;
+  Status run(const Invocation& call, Instant start, TracedCall* traced);
 
   Attachment& device_;
   // What a call spends before its first reading of the clock and after its last, at the least.

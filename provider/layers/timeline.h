@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "emulator/shared/attachment.h"
+#include "emulator/trace/time_spent.h"
 
 namespace p11emu {
 
@@ -10,7 +11,9 @@ namespace p11emu {
 // done at once, so the work hides inside the delay and errors do not add up.
 class Timeline {
  public:
-  Timeline(Attachment& device, Instant due) : device_(device), due_(due) {}
+  // `spent` is null unless calls are traced.
+  Timeline(Attachment& device, Instant due, TimeSpent* spent)
+      : device_(device), due_(due), spent_(spent) {}
 
   void add(const Stage& stage) {
     if (stage.request && has_work_) {
@@ -20,6 +23,9 @@ class Timeline {
     const Instant start = std::exchange(due_, device_.book(stage, due_));
     has_work_ = has_work_ || due_ > start;
     requests_ += stage.request ? 1 : 0;
+    if (spent_ != nullptr) [[unlikely]] {
+      spent_->add(device_.profile(), stage, due_ - start);
+    }
   }
 
   // Waits now, on top of what is already due.
@@ -36,6 +42,7 @@ class Timeline {
  private:
   Attachment& device_;
   Instant due_;
+  TimeSpent* spent_;
   bool has_work_ = false;
   std::uint64_t requests_ = 0;
 };

@@ -1,0 +1,55 @@
+// How a trace file is laid out. docs/traces.md describes it for other readers.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <filesystem>
+#include <stdexcept>
+
+namespace p11emu {
+
+static_assert(std::endian::native == std::endian::little, "headers are stored as they are");
+
+// One line that names the file and what is wrong with it.
+class BadTrace : public std::runtime_error {
+ public:
+  BadTrace(const std::filesystem::path& path, std::string_view problem);
+};
+
+// The file is something else altogether.
+class ForeignTrace : public BadTrace {
+ public:
+  using BadTrace::BadTrace;
+};
+
+inline constexpr std::uint32_t kTraceFormat = 1;
+// The file's header has the first block, and a chunk has whole blocks.
+inline constexpr std::uint32_t kTraceBlock = 4096;
+inline constexpr std::uint32_t kLargestChunk = 32 * kTraceBlock;
+
+struct TraceHeader {
+  std::array<char, 16> magic = {"p11emu trace\n"};
+  std::uint32_t format = kTraceFormat;
+  // Not 0 if a writer was refused the space for a chunk.
+  std::uint32_t calls_lost = 0;
+  // Where the next chunk goes.
+  std::uint64_t claimed = kTraceBlock;
+};
+
+// A chunk has one writer. The chunks of a lane, in the file's order, hold one run of records.
+struct ChunkHeader {
+  static constexpr std::uint32_t kMagic = 0x6b6e6863;  // "chnk"
+
+  std::uint32_t magic = 0;
+  std::uint32_t size = 0;
+  // The offset of the lane's first chunk.
+  std::uint64_t lane = 0;
+  // Bytes of whole records after this header.
+  std::uint64_t used = 0;
+};
+
+// Throws BadTrace unless the open file is a trace that this release knows.
+TraceHeader read_trace_header(int descriptor, const std::filesystem::path& path);
+
+}  // namespace p11emu

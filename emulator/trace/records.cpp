@@ -1,0 +1,262 @@
+#include "emulator/trace/records.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+namespace p11emu {
+namespace {
+
+// A type, and the body's length in two bytes.
+constexpr std::size_t kRecordHead = 3;
+// One bit for each field of a call that is not zero.
+constexpr std::size_t kMaskBytes = 5;
+constexpr std::size_t kLongestText = 255;
+constexpr std::uint64_t kLatest = std::uint64_t{1} << 62;
+
+// The fields of a call's record in their stored order. New ones go at the end.
+template <class Traced, class Number, class Visit>
+[[gnu::always_inline]] inline void for_each_field(Traced& traced, Number& pause, Number& duration,
+                                                  Visit&& visit) {
+  auto& call = traced.call;
+  auto& spent = traced.spent;
+  visit(pause, duration, call.function, traced.result, call.session, call.kind, call.outcome);
+  for (auto* operation : {&call.operation, &call.second}) {
+    visit(operation->role, operation->algorithm, operation->hash, operation->key_bits,
+          operation->mechanism);
+  }
+  visit(call.in.size, call.in.offset, call.out.size, call.out.offset, call.signature);
+  visit(traced.uses, traced.ends, traced.slot, traced.object, traced.made[0], traced.made[1],
+        traced.detail);
+  visit(spent.requests, spent.driver, spent.host, spent.round_trip, spent.queue, spent.setup,
+        spent.bus, spent.engine, traced.late, traced.overrun);
+}
+
+std::int64_t nanoseconds(Duration time) {
+  return static_cast<std::int64_t>(time.count() + (time.count() < 0 ? -0.5 : 0.5));
+}
+
+// Seven bits to a byte, the lowest first.
+[[gnu::always_inline]] inline std::uint8_t* put_number(std::uint64_t number, std::uint8_t* out) {
+  for (; number >= 0x80; number >>= 7) {
+    *out++ = static_cast<std::uint8_t>(number | 0x80);
+  }
+  *out++ = static_cast<std::uint8_t>(number);
+  return out;
+}
+
+std::uint8_t* put_text(std::string_view text, std::uint8_t* out) {
+  text = text.substr(0, kLongestText);
+  return std::ranges::copy(text, put_number(text.size(), out)).out;
+}
+
+std::uint8_t* close_record(RecordType type, std::uint8_t* head, std::uint8_t* end) {
+  const auto length = static_cast<std::uint16_t>(end - head - kRecordHead);
+  head[0] = static_cast<std::uint8_t>(type);
+  std::memcpy(head + 1, &length, sizeof length);
+  return end;
+}
+
+struct FieldWriter {
+  const std::array<std::uint8_t, 256>& codes;
+  std::uint8_t* out;
+  std::uint64_t mask = 0;
+  std::uint64_t bit = 1;
+
+  template <class Whole>
+  static std::uint64_t number_of(Whole whole) {
+    return static_cast<std::uint64_t>(whole);
+  }
+  static std::uint64_t number_of(ByteCount size) {
+    return std::min(size, kLongestTracedBuffer).count();
+  }
+  // The sign goes in the lowest bit.
+  static std::uint64_t number_of(Duration time) {
+    if (time == Duration::zero()) {
+      return 0;
+    }
+    const std::int64_t whole = nanoseconds(time);
+    return whole < 0 ? -2 * whole - 1 : 2 * whole;
+  }
+  static std::uint64_t number_of(const std::optional<std::uint32_t>& number) {
+    return number ? *number + std::uint64_t{1} : 0;
+  }
+  [[nodiscard]] std::uint64_t number_of(Algorithm algorithm) const {
+    return codes[algorithm.index()];
+  }
+  [[nodiscard]] std::uint64_t number_of(const std::optional<Algorithm>& algorithm) const {
+    return algorithm ? number_of(*algorithm) : 0;
+  }
+
+  [[gnu::always_inline]] void put(std::uint64_t number) {
+    if (number != 0) {
+      mask |= bit;
+      out = put_number(number, out);
+    }
+    bit <<= 1;
+  }
+
+  template <class... Fields>
+  [[gnu::always_inline]] void operator()(const Fields&... fields) {
+    (put(number_of(fields)), ...);
+  }
+};
+
+class BodyReader {
+ public:
+  explicit BodyReader(std::span<const std::uint8_t> body)
+      : next_(body.data()), end_(body.data() + body.size()) {}
+
+  [[gnu::always_inline]] std::uint64_t number(std::uint64_t most = UINT64_MAX) {
+    std::uint64_t number = 0;
+    for (int shift = 0; shift < 64 && next_ != end_; shift += 7) {
+      const std::uint64_t byte = *next_++;
+      number |= (byte & 0x7f) << shift;
+      if (byte < 0x80 && number <= most) {
+        return number;
+      }
+      if (byte < 0x80) {
+        break;
+      }
+    }
+    throw BadRecord();
+  }
+
+  std::string_view take(std::uint64_t size) {
+    if (size > static_cast<std::uint64_t>(end_ - next_)) {
+      throw BadRecord();
+    }
+    return {reinterpret_cast<const char*>(std::exchange(next_, next_ + size)), size};
+  }
+
+  std::string text() { return std::string(take(number())); }
+
+ private:
+  const std::uint8_t* next_;
+  const std::uint8_t* end_;
+};
+
+struct FieldReader {
+  const std::array<Algorithm, 256>& algorithms;
+  BodyReader body;
+  std::uint64_t mask = 0;
+
+  template <class Whole>
+  [[gnu::always_inline]] void read(Whole& whole, Whole most = std::numeric_limits<Whole>::max()) {
+    whole = static_cast<Whole>(body.number(static_cast<std::uint64_t>(most)));
+  }
+  void read(CallKind& kind) { read(kind, CallKind::kDualUpdate); }
+  void read(Outcome& outcome) { read(outcome, Outcome::kRefused); }
+  void read(Role& role) { read(role, Role::kVerify); }
+  void read(ByteCount& size) { size = ByteCount(body.number(kLongestTracedBuffer.count())); }
+  void read(Duration& time) {
+    const std::uint64_t number = body.number();
+    const auto half = static_cast<double>(number >> 1);
+    time = Duration(number % 2 == 0 ? half : -half - 1);
+  }
+  void read(std::optional<std::uint32_t>& number) {
+    number = static_cast<std::uint32_t>(body.number() - 1);
+  }
+  void read(Algorithm& algorithm) { algorithm = algorithms[body.number(algorithms.size() - 1)]; }
+  void read(std::optional<Algorithm>& algorithm) { read(algorithm.emplace()); }
+
+  template <class... Fields>
+  [[gnu::always_inline]] void operator()(Fields&... fields) {
+    (((mask & 1) != 0 ? read(fields) : void(fields = {}), mask >>= 1), ...);
+  }
+};
+
+}  // namespace
+
+std::uint8_t* RecordEncoder::put(const TracedProcess& process, std::uint8_t* out) {
+  std::uint8_t* end = out + kRecordHead;
+  for (const std::uint64_t number :
+       {process.id, process.parent_id, static_cast<std::uint64_t>(process.has_device)}) {
+    end = put_number(number, end);
+  }
+  for (const std::string* text : {&process.name, &process.profile, &process.boot}) {
+    end = put_text(*text, end);
+  }
+  return close_record(RecordType::kProcess, out, end);
+}
+
+std::uint8_t* RecordEncoder::put(const ThreadRecord& thread, std::uint8_t* out) {
+  *this = {};
+  return close_record(RecordType::kThread, out,
+                      put_number(thread.id, put_number(thread.process_lane, out + kRecordHead)));
+}
+
+std::uint8_t* RecordEncoder::put(const TracedCall& call, std::uint8_t* out) {
+  for (const Operation* operation : {&call.call.operation, &call.call.second}) {
+    for (const Algorithm algorithm : {operation->algorithm, operation->bulk()}) {
+      if (algorithm != Algorithm() && codes_[algorithm.index()] == 0) [[unlikely]] {
+        out = put_name(algorithm, out);
+      }
+    }
+  }
+  // Rounding the instants, not their differences, keeps errors from adding up.
+  const auto start = std::max<std::uint64_t>(last_end_, nanoseconds(call.start.time_since_epoch()));
+  const auto end = std::max<std::uint64_t>(start, nanoseconds(call.end().time_since_epoch()));
+  const std::uint64_t pause = start - std::exchange(last_end_, end);
+  const std::uint64_t duration = end - start;
+
+  FieldWriter fields{codes_, out + kRecordHead + kMaskBytes};
+  for_each_field(call, pause, duration, fields);
+  std::memcpy(out + kRecordHead, &fields.mask, kMaskBytes);
+  return close_record(RecordType::kCall, out, fields.out);
+}
+
+std::uint8_t* RecordEncoder::put_name(Algorithm algorithm, std::uint8_t* out) {
+  codes_[algorithm.index()] = ++last_code_;
+  return close_record(RecordType::kAlgorithm, out,
+                      put_text(algorithm.name(), put_number(last_code_, out + kRecordHead)));
+}
+
+Record take_record(std::span<const std::uint8_t>& bytes) {
+  if (bytes.size() < kRecordHead || bytes[0] == 0) {
+    throw BadRecord();
+  }
+  const std::size_t length = bytes[1] | std::size_t{bytes[2]} << 8;
+  if (bytes.size() - kRecordHead < length) {
+    throw BadRecord();
+  }
+  const Record record{RecordType{bytes[0]}, bytes.subspan(kRecordHead, length)};
+  bytes = bytes.subspan(kRecordHead + length);
+  return record;
+}
+
+TracedProcess decode_process(const Record& record) {
+  BodyReader body(record.body);
+  return {body.number(), body.number(), body.number() != 0, body.text(), body.text(), body.text()};
+}
+
+ThreadRecord decode_thread(const Record& record) {
+  BodyReader body(record.body);
+  return {body.number(), static_cast<std::uint32_t>(body.number(UINT32_MAX))};
+}
+
+bool CallDecoder::learn_algorithm(const Record& record) {
+  BodyReader body(record.body);
+  const std::uint64_t code = body.number(algorithms_.size() - 1);
+  const std::optional<Algorithm> algorithm = Algorithm::find(body.text());
+  algorithms_[code] = algorithm.value_or(Algorithm());
+  return algorithm.has_value();
+}
+
+void CallDecoder::decode_call(const Record& record, TracedCall& call) {
+  FieldReader fields{algorithms_, BodyReader(record.body)};
+  std::memcpy(&fields.mask, fields.body.take(kMaskBytes).data(), kMaskBytes);
+  std::uint64_t pause = 0;
+  std::uint64_t duration = 0;
+  for_each_field(call, pause, duration, fields);
+  if (std::max({pause, duration, last_end_}) > kLatest) {
+    throw BadRecord();
+  }
+  call.call.thread = thread_;
+  call.start = Instant(Duration(static_cast<double>(last_end_ + pause)) + shift_);
+  call.duration = Duration(static_cast<double>(duration));
+  last_end_ += pause + duration;
+}
+
+}  // namespace p11emu

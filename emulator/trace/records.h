@@ -1,0 +1,76 @@
+// The records inside a trace's chunks, to bytes and back.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <stdexcept>
+
+#include "emulator/trace/traced_call.h"
+
+namespace p11emu {
+
+// A reader skips a type that it does not know, and what follows the last field that it knows.
+enum class RecordType : std::uint8_t { kProcess = 1, kThread = 2, kAlgorithm = 3, kCall = 4 };
+
+// No call of RecordEncoder writes more.
+inline constexpr std::size_t kMostRecordBytes = 1024;
+// A longer buffer is recorded as this long.
+inline constexpr ByteCount kLongestTracedBuffer{std::uint64_t{1} << 36};
+
+// The calls that follow in the lane are this thread's.
+struct ThreadRecord {
+  // The lane that has the process's record.
+  std::uint64_t process_lane = 0;
+  std::uint32_t id = 0;
+};
+
+// Encodes one lane's records. Each function writes at `out`, and returns where it stopped.
+class RecordEncoder {
+ public:
+  static std::uint8_t* put(const TracedProcess& process, std::uint8_t* out);
+  std::uint8_t* put(const ThreadRecord& thread, std::uint8_t* out);
+  std::uint8_t* put(const TracedCall& call, std::uint8_t* out);
+
+ private:
+  std::uint8_t* put_name(Algorithm algorithm, std::uint8_t* out);
+
+  std::uint64_t last_end_ = 0;
+  // By Algorithm::index(); 0 until the thread's records have named the algorithm.
+  std::array<std::uint8_t, 256> codes_{};
+  std::uint8_t last_code_ = 0;
+};
+
+class BadRecord : public std::runtime_error {
+ public:
+  BadRecord() : std::runtime_error("a record of the trace is damaged") {}
+};
+
+struct Record {
+  RecordType type;
+  std::span<const std::uint8_t> body;
+};
+
+// These three, and CallDecoder, throw BadRecord.
+Record take_record(std::span<const std::uint8_t>& bytes);
+TracedProcess decode_process(const Record& record);
+ThreadRecord decode_thread(const Record& record);
+
+// Decodes one thread's records, in their order.
+class CallDecoder {
+ public:
+  // `shift` is added to every time.
+  explicit CallDecoder(std::uint32_t thread = 0, Duration shift = {})
+      : thread_(thread), shift_(shift) {}
+
+  // False if this release has no algorithm of that name; it then counts as `default`.
+  bool learn_algorithm(const Record& record);
+  void decode_call(const Record& record, TracedCall& call);
+
+ private:
+  std::uint32_t thread_;
+  Duration shift_;
+  std::uint64_t last_end_ = 0;
+  std::array<Algorithm, 256> algorithms_{};
+};
+
+}  // namespace p11emu

@@ -1,0 +1,67 @@
+#include "emulator/trace/trace.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <map>
+
+namespace p11emu {
+
+Trace::Trace(const std::filesystem::path& path)
+    : file_(path, O_RDONLY), index_(index_trace(file_, path)) {}
+
+void Trace::for_each_call(
+    const std::function<void(const TracedThread&, const TracedCall&)>& visit) const {
+  struct Reading {
+    Reading(const Trace& trace, const TracedThread& of) : thread(of), cursor(trace, of) {}
+
+    const TracedThread& thread;
+    CallCursor cursor;
+    TracedCall call;
+  };
+  // By the start of each one's next call. A thread is opened only when its turn has come.
+  std::multimap<Instant, Reading> open;
+  auto unopened = index_.threads.begin();
+  while (unopened != index_.threads.end() || !open.empty()) {
+    if (unopened != index_.threads.end() &&
+        (open.empty() || unopened->first_start < open.begin()->first)) {
+      Reading& reading = open.emplace(std::piecewise_construct, std::tuple(unopened->first_start),
+                                      std::tie(*this, *unopened))
+                             ->second;
+      reading.cursor.next(reading.call);
+      ++unopened;
+    }
+    auto earliest = open.extract(open.begin());
+    Reading& reading = earliest.mapped();
+    visit(reading.thread, reading.call);
+    if (reading.cursor.next(reading.call)) {
+      earliest.key() = reading.call.start;
+      open.insert(std::move(earliest));
+    }
+  }
+}
+
+bool CallCursor::next(TracedCall& call) {
+  while (!unread_.empty() || next_extent_ < thread_.extents.size()) {
+    if (unread_.empty()) {
+      const auto [offset, size] = thread_.extents[next_extent_++];
+      buffer_.resize(size);
+      if (pread(file_.descriptor(), buffer_.data(), size, static_cast<off_t>(offset)) !=
+          std::ssize(buffer_)) {
+        throw BadRecord();
+      }
+      unread_ = buffer_;
+    }
+    const Record record = take_record(unread_);
+    if (record.type == RecordType::kCall) {
+      decoder_.decode_call(record, call);
+      return true;
+    }
+    if (record.type == RecordType::kAlgorithm) {
+      decoder_.learn_algorithm(record);
+    }
+  }
+  return false;
+}
+
+}  // namespace p11emu

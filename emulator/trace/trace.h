@@ -1,0 +1,85 @@
+// Reading a trace. Memory grows with its threads and chunks, not with its calls.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "emulator/trace/layout.h"
+#include "emulator/trace/open_file.h"
+#include "emulator/trace/records.h"
+
+namespace p11emu {
+
+struct TracedThread {
+  struct Extent {
+    std::uint64_t offset;
+    std::uint64_t size;
+  };
+
+  // An index into TraceIndex::processes.
+  std::size_t process = 0;
+  std::uint32_t id = 0;
+  std::uint64_t calls = 0;
+  Instant first_start;
+  Instant last_end;
+  // From the stored times to the trace's.
+  Duration shift{};
+  // Where its records are in the file.
+  std::vector<Extent> extents;
+};
+
+// Times count from the start of the trace's first call.
+struct TraceIndex {
+  std::vector<TracedProcess> processes;
+  // Those that made a call, in the order of their first.
+  std::vector<TracedThread> threads;
+  std::uint64_t calls = 0;
+  Instant last_end;
+  // Why calls are missing or less than exact, each as it would follow the file's name.
+  std::vector<std::string> flaws;
+};
+
+// Reads every record once, and keeps what is whole. Throws BadTrace.
+TraceIndex index_trace(const OpenFile& file, const std::filesystem::path& path);
+
+// A trace as it was when it was opened. Any number of threads may read it at once.
+class Trace {
+ public:
+  // Throws BadTrace.
+  explicit Trace(const std::filesystem::path& path);
+
+  [[nodiscard]] const TraceIndex& index() const { return index_; }
+
+  // Visits all calls in the order of their starts.
+  void for_each_call(
+      const std::function<void(const TracedThread&, const TracedCall&)>& visit) const;
+
+ private:
+  friend class CallCursor;
+
+  OpenFile file_;
+  TraceIndex index_;
+};
+
+// One thread's calls, in order.
+class CallCursor {
+ public:
+  CallCursor(const Trace& trace, const TracedThread& thread)
+      : file_(trace.file_), thread_(thread), decoder_(thread.id, thread.shift) {}
+  CallCursor(const CallCursor&) = delete;
+  CallCursor& operator=(const CallCursor&) = delete;
+
+  // False after the last. Throws BadRecord if the file was overwritten meanwhile.
+  bool next(TracedCall& call);
+
+ private:
+  const OpenFile& file_;
+  const TracedThread& thread_;
+  CallDecoder decoder_;
+  std::size_t next_extent_ = 0;
+  std::vector<std::uint8_t> buffer_;
+  std::span<const std::uint8_t> unread_;
+};
+
+}  // namespace p11emu

@@ -1,0 +1,177 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "emulator/trace/trace.h"
+
+namespace p11emu {
+namespace {
+
+class Indexer {
+ public:
+  explicit Indexer(const OpenFile& file) : file_(file) {}
+
+  TraceIndex run(const TraceHeader& header) && {
+    const std::uint64_t size = file_.size();
+    for (std::uint64_t offset = kTraceBlock; offset < std::min(size, header.claimed);) {
+      offset += read_chunk(offset, size);
+    }
+    std::erase_if(index_.threads, [](const TracedThread& thread) { return thread.calls == 0; });
+    put_on_one_clock();
+    std::ranges::stable_sort(index_.threads, {}, &TracedThread::first_start);
+    list_flaws(header, size);
+    return std::move(index_);
+  }
+
+ private:
+  struct Lane {
+    std::optional<std::size_t> process;
+    std::optional<std::size_t> thread;
+    CallDecoder decoder;
+    // Times are differences, so nothing after a damaged record can be placed.
+    bool broken = false;
+  };
+
+  std::size_t read_at(std::uint64_t offset, void* into, std::size_t size) const {
+    return std::max<ssize_t>(0, pread(file_.descriptor(), into, size, static_cast<off_t>(offset)));
+  }
+
+  // Returns how far on the next chunk may be.
+  std::uint32_t read_chunk(std::uint64_t offset, std::uint64_t file_size) {
+    ChunkHeader chunk;
+    // A writer that was killed or refused space leaves zeros.
+    if (read_at(offset, &chunk, sizeof chunk) < sizeof chunk || chunk.magic == 0) {
+      return kTraceBlock;
+    }
+    if (chunk.magic != ChunkHeader::kMagic || chunk.size == 0 || chunk.size > kLargestChunk ||
+        chunk.size % kTraceBlock != 0 || chunk.used > chunk.size - sizeof chunk) {
+      damaged_at_ = damaged_at_.value_or(offset);
+      return kTraceBlock;
+    }
+    const std::uint64_t start = offset + sizeof chunk;
+    buffer_.resize(chunk.used);
+    buffer_.resize(read_at(start, buffer_.data(), buffer_.size()));
+
+    Lane& lane = lanes_[chunk.lane];
+    for (std::span<const std::uint8_t> unread = buffer_; !unread.empty() && !lane.broken;) {
+      const std::uint64_t position = start + buffer_.size() - unread.size();
+      try {
+        const std::size_t before = unread.size();
+        const Record record = take_record(unread);
+        read_record(record, {position, before - unread.size()}, lane);
+      } catch (const BadRecord&) {
+        lane.broken = true;
+        if (start + chunk.used <= file_size) {
+          damaged_at_ = damaged_at_.value_or(position);
+        }
+      }
+    }
+    return chunk.size;
+  }
+
+  void read_record(const Record& record, TracedThread::Extent place, Lane& lane) {
+    if (record.type == RecordType::kProcess) {
+      index_.processes.push_back(decode_process(record));
+      lane.process = index_.processes.size() - 1;
+      return;
+    }
+    if (record.type == RecordType::kThread) {
+      const ThreadRecord thread = decode_thread(record);
+      const auto owner = lanes_.find(thread.process_lane);
+      if (owner == lanes_.end() || !owner->second.process) {
+        throw BadRecord();
+      }
+      lane.thread = index_.threads.size();
+      lane.decoder = CallDecoder();
+      index_.threads.push_back({.process = *owner->second.process, .id = thread.id});
+      return;
+    }
+    if (record.type != RecordType::kCall && record.type != RecordType::kAlgorithm) {
+      has_unknown_records_ = true;
+      return;
+    }
+    if (!lane.thread) {
+      throw BadRecord();
+    }
+    add_to_thread(record, place, lane.decoder, index_.threads[*lane.thread]);
+  }
+
+  void add_to_thread(const Record& record, TracedThread::Extent place, CallDecoder& decoder,
+                     TracedThread& thread) {
+    if (record.type == RecordType::kAlgorithm) {
+      has_unknown_algorithms_ |= !decoder.learn_algorithm(record);
+    } else {
+      decoder.decode_call(record, call_);
+      thread.first_start = thread.calls++ == 0 ? call_.start : thread.first_start;
+      thread.last_end = call_.end();
+      ++index_.calls;
+    }
+    if (auto& extents = thread.extents;
+        !extents.empty() && extents.back().offset + extents.back().size == place.offset) {
+      extents.back().size += place.size;
+    } else {
+      extents.push_back(place);
+    }
+  }
+
+  // The clock starts afresh at each boot, so a later boot's calls are put after the earlier's.
+  void put_on_one_clock() {
+    const auto boot_of = [&](const TracedThread& thread) -> const std::string& {
+      return index_.processes[thread.process].boot;
+    };
+    for (auto first = index_.threads.begin(); first != index_.threads.end();) {
+      const auto last = std::find_if(first, index_.threads.end(), [&](const TracedThread& thread) {
+        return boot_of(thread) != boot_of(*first);
+      });
+      const std::span same_boot(first, last);
+      const Duration shift =
+          index_.last_end -
+          std::ranges::min_element(same_boot, {}, &TracedThread::first_start)->first_start;
+      for (TracedThread& thread : same_boot) {
+        thread.shift = shift;
+        thread.first_start += shift;
+        thread.last_end += shift;
+        index_.last_end = std::max(index_.last_end, thread.last_end);
+      }
+      first = last;
+    }
+  }
+
+  void list_flaws(const TraceHeader& header, std::uint64_t size) {
+    std::vector<std::string>& flaws = index_.flaws;
+    if (header.calls_lost != 0) {
+      flaws.emplace_back("lacks calls: the file could not grow while they were recorded");
+    } else if (size < header.claimed) {
+      flaws.push_back(fmt::format("is truncated: it has {} of {} bytes, and is read up to the cut",
+                                  size, header.claimed));
+    }
+    if (damaged_at_) {
+      flaws.push_back(fmt::format("is damaged at byte {}: calls after it are lost", *damaged_at_));
+    }
+    if (has_unknown_records_) {
+      flaws.emplace_back("has records from a newer p11emu, which are left out");
+    }
+    if (has_unknown_algorithms_) {
+      flaws.emplace_back("has algorithms from a newer p11emu, which count as \"default\"");
+    }
+  }
+
+  const OpenFile& file_;
+  TraceIndex index_;
+  std::unordered_map<std::uint64_t, Lane> lanes_;
+  std::vector<std::uint8_t> buffer_;
+  TracedCall call_;
+  std::optional<std::uint64_t> damaged_at_;
+  bool has_unknown_records_ = false;
+  bool has_unknown_algorithms_ = false;
+};
+
+}  // namespace
+
+TraceIndex index_trace(const OpenFile& file, const std::filesystem::path& path) {
+  return Indexer(file).run(read_trace_header(file.descriptor(), path));
+}
+
+}  // namespace p11emu

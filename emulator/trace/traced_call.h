@@ -1,0 +1,69 @@
+// What a trace says about a call and about a process. Neither has room for a payload.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "emulator/trace/time_spent.h"
+
+namespace p11emu {
+
+// Some of the operations that a session can have active, one bit each. Traces store these.
+using OperationSet = std::uint16_t;
+namespace operations {
+inline constexpr OperationSet kEncrypt = 1 << 0;
+inline constexpr OperationSet kDecrypt = 1 << 1;
+inline constexpr OperationSet kDigest = 1 << 2;
+inline constexpr OperationSet kSign = 1 << 3;
+inline constexpr OperationSet kVerify = 1 << 4;
+inline constexpr OperationSet kSignRecover = 1 << 5;
+inline constexpr OperationSet kVerifyRecover = 1 << 6;
+inline constexpr OperationSet kMessageEncrypt = 1 << 7;
+inline constexpr OperationSet kMessageDecrypt = 1 << 8;
+inline constexpr OperationSet kMessageSign = 1 << 9;
+inline constexpr OperationSet kMessageVerify = 1 << 10;
+inline constexpr OperationSet kSearch = 1 << 11;
+}  // namespace operations
+
+struct TracedCall {
+  // For C_OpenSession, its session is the one that was opened.
+  Call call;
+  Instant start;
+  Duration duration{};
+  // The standard's return value; 0 is success.
+  std::uint64_t result = 0;
+
+  // The operations that the call begins or works on, and those that it leaves over.
+  OperationSet uses = 0;
+  OperationSet ends = 0;
+  // Of the session that is opened, or of those that are all closed.
+  std::uint64_t slot = 0;
+  // The object that is destroyed, or the original whose lifetime a copy takes.
+  std::uint64_t object = 0;
+  // Handles of new objects, but for those that were asked to be token objects.
+  std::array<std::uint64_t, 2> made{};
+  // A login's type of user, or a search's number: see SearchNumbers.
+  std::uint64_t detail = 0;
+
+  // These three are set under a profile with a device.
+  TimeSpent spent;
+  // How long the host worked past the call's deadline.
+  Duration late{};
+  bool overrun = false;
+
+  [[nodiscard]] Instant end() const { return start + duration; }
+  bool operator==(const TracedCall&) const = default;
+};
+
+// One use of the module, from C_Initialize on.
+struct TracedProcess {
+  std::uint64_t id = 0;
+  std::uint64_t parent_id = 0;
+  bool has_device = false;
+  std::string name;
+  std::string profile;
+  // Times can be compared only between processes for which this is the same.
+  std::string boot;
+};
+
+}  // namespace p11emu

@@ -1,0 +1,132 @@
+#include "provider/layers/trace_layer.h"
+
+#include <algorithm>
+#include <bit>
+#include <string_view>
+
+#include "provider/layers/driver_layer.h"
+
+namespace p11emu {
+namespace {
+
+constexpr OperationSet set_of(OperationKind kind) {
+  return static_cast<OperationSet>(1U << static_cast<unsigned>(kind));
+}
+static_assert(set_of(OperationKind::kDigest) == operations::kDigest &&
+              set_of(OperationKind::kMessageVerify) == operations::kMessageVerify);
+
+// What the template says about CKA_TOKEN, if anything.
+std::optional<bool> asks_for_token_object(Template attributes) {
+  const auto found = std::ranges::find(attributes, CKA_TOKEN, &CK_ATTRIBUTE::type);
+  if (found == attributes.end() || found->ulValueLen != sizeof(CK_BBOOL)) {
+    return std::nullopt;
+  }
+  return *static_cast<const CK_BBOOL*>(found->pValue) != CK_FALSE;
+}
+
+// Notes what a call that has returned did to sessions, objects and operations.
+struct EffectReader {
+  TracedCall& traced;
+  Status status;
+
+  // A handle is set only if the call succeeded.
+  void made(const CK_OBJECT_HANDLE* handle, Template attributes, std::size_t place = 0) const {
+    if (status.ok() && handle != nullptr && asks_for_token_object(attributes) != true) {
+      traced.made[place] = *handle;
+    }
+  }
+
+  void works_on(OperationSet set, bool ends) const {
+    traced.uses = set;
+    traced.ends = ends ? set : 0;
+  }
+
+  void operator()(const args::OpenSession& open) const {
+    traced.slot = open.slot;
+    traced.call.session = status.ok() ? open.session : CK_INVALID_HANDLE;
+  }
+  void operator()(const args::CloseAllSessions& close) const { traced.slot = close.slot; }
+  void operator()(const args::Login& login) const { traced.detail = login.user; }
+
+  void operator()(const args::Begin& begin) const { works_on(set_of(begin.kind), false); }
+  void operator()(const args::Step& step) const {
+    works_on(set_of(step.kind), step.ends_operation(status));
+  }
+  void operator()(const args::DualStep& step) const {
+    works_on(set_of(step.cipher) | set_of(step.hash), step.ends_operations(status));
+  }
+  void operator()(const args::MessageStep& step) const {
+    works_on(set_of(step.kind), step.part == MessagePart::kClose && status.ok());
+  }
+  void operator()(const args::DigestKey& /*key*/) const {
+    works_on(operations::kDigest, !status.ok());
+  }
+  void operator()(const args::FindInit& /*find*/) const { works_on(operations::kSearch, false); }
+  void operator()(const args::Find& /*find*/) const { works_on(operations::kSearch, false); }
+  void operator()(const args::FindFinal& /*find*/) const { works_on(operations::kSearch, true); }
+  void operator()(const args::Abort& abort) const {
+    if (status == abort.result) {
+      traced.ends = (abort.kinds & CKF_FIND_OBJECTS) != 0 ? operations::kSearch : 0;
+      for_each_kind(abort.kinds, [&](OperationKind kind) { traced.ends |= set_of(kind); });
+    }
+  }
+
+  void operator()(const args::CreateObject& call) const { made(&call.object, call.attributes); }
+  void operator()(const args::CopyObject& call) const {
+    traced.object = asks_for_token_object(call.changes) ? CK_INVALID_HANDLE : call.original;
+    made(&call.copy, call.changes);
+  }
+  void operator()(const args::DestroyObject& call) const { traced.object = call.object; }
+  void operator()(const args::GenerateKey& call) const { made(&call.key, call.attributes); }
+  void operator()(const args::GenerateKeyPair& call) const {
+    made(&call.public_key, call.public_attributes);
+    made(&call.private_key, call.private_attributes, 1);
+  }
+  void operator()(const args::UnwrapKey& call) const { made(&call.key, call.attributes); }
+  void operator()(const args::DeriveKey& call) const {
+    // These give their keys in the parameter, and leave the handle as it was.
+    if (call.mechanism.type != CKM_TLS12_KEY_AND_MAC_DERIVE &&
+        call.mechanism.type != CKM_TLS12_KEY_SAFE_DERIVE &&
+        call.mechanism.type != CKM_TLS_KEY_AND_MAC_DERIVE) {
+      made(call.key, call.attributes);
+    }
+  }
+
+  template <class Other>
+  void operator()(const Other& /*arguments*/) const {}
+};
+
+}  // namespace
+
+Status TraceLayer::handle(const Invocation& call) {
+  Clock& clock = recorder_.clock();
+  TracedCall traced;
+  traced.start = clock.now();
+  const Status status = describer_.describe(call, traced.call, [&] {
+    return driver_ != nullptr ? driver_->handle_traced(call, traced) : below().handle(call);
+  });
+  // A blocking C_WaitForSlotEvent is one call, however often it polls.
+  if (status == CKR_NO_EVENT && call.as<args::PollSlotEvent>() != nullptr) {
+    return status;
+  }
+  traced.result = status.code();
+  std::visit(EffectReader{traced, status}, call.arguments);
+  if (const auto* search = call.as<args::FindInit>(); search != nullptr && status.ok()) {
+    traced.detail = number_of_search(search->match);
+  }
+  traced.duration = clock.now() - traced.start;
+  recorder_.record(traced);
+  return status;
+}
+
+std::uint64_t TraceLayer::number_of_search(Template match) {
+  std::size_t hash = 0;
+  for (const CK_ATTRIBUTE& attribute : match) {
+    const std::string_view value(static_cast<const char*>(attribute.pValue), attribute.ulValueLen);
+    hash = std::rotl(hash, 7) ^ (std::hash<std::string_view>()(value) + attribute.type);
+  }
+  const std::lock_guard lock(searches_mutex_);
+  return searches_.of(hash);
+}
+
+}  // namespace p11emu

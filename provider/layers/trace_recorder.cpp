@@ -1,0 +1,57 @@
+#include "provider/layers/trace_recorder.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <fstream>
+
+namespace p11emu {
+namespace {
+
+struct ThisThread {
+  std::uint64_t recorder = 0;
+  TraceLane* lane = nullptr;
+};
+
+constinit std::atomic<std::uint64_t> last_serial = 0;
+constinit thread_local ThisThread me;
+
+std::string boot_id() {
+  std::string id;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
+  return id;
+}
+
+}  // namespace
+
+TraceRecorder::TraceRecorder(const std::filesystem::path& path, const Profile& profile,
+                             Clock& clock)
+    : clock_(clock), file_(path), serial_(++last_serial) {
+  TraceLane& lane = lanes_.try_emplace(pthread_self(), file_).first->second;
+  lane.write(TracedProcess{static_cast<std::uint64_t>(getpid()),
+                           static_cast<std::uint64_t>(getppid()), profile.has_device(),
+                           program_invocation_short_name, profile.name, boot_id()});
+  process_lane_ = lane.id();
+}
+
+void TraceRecorder::record(const TracedCall& call) {
+  const ThisThread thread = me;
+  (thread.recorder == serial_ ? *thread.lane : start_thread()).write(call);
+}
+
+void TraceRecorder::record_since(Instant start, Function function) {
+  record({.call = {.function = static_cast<FunctionId>(function)},
+          .start = start,
+          .duration = clock_.now() - start});
+}
+
+TraceLane& TraceRecorder::start_thread() {
+  const std::lock_guard lock(mutex_);
+  TraceLane& lane = lanes_.try_emplace(pthread_self(), file_).first->second;
+  lane.write(ThreadRecord{process_lane_, static_cast<std::uint32_t>(gettid())});
+  me = {serial_, &lane};
+  return lane;
+}
+
+}  // namespace p11emu

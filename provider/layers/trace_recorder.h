@@ -1,0 +1,40 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <mutex>
+#include <unordered_map>
+
+#include "emulator/clock.h"
+#include "emulator/trace/trace_writer.h"
+#include "provider/cryptoki/function.h"
+
+namespace p11emu {
+
+// This process's part of a trace, from C_Initialize to C_Finalize. Each thread has its own lane.
+class TraceRecorder {
+ public:
+  // Throws BadTrace.
+  TraceRecorder(const std::filesystem::path& path, const Profile& profile, Clock& clock);
+
+  [[nodiscard]] Clock& clock() const { return clock_; }
+
+  void record(const TracedCall& call);
+  // For a call that does not go through the layers, and has just succeeded.
+  void record_since(Instant start, Function function);
+
+ private:
+  TraceLane& start_thread();
+
+  Clock& clock_;
+  TraceFile file_;
+  // Tells this recorder from the process's earlier ones.
+  std::uint64_t serial_;
+  std::uint64_t process_lane_ = 0;
+  std::mutex mutex_;
+  // A new thread that has an old one's pthread_t takes its lane over, as that one must have
+  // ended. So a thread for each connection costs no more space, and needs no exit hook.
+  std::unordered_map<pthread_t, TraceLane> lanes_;
+};
+
+}  // namespace p11emu
