@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 
 #include "emulator/config/profile_sections.h"
 #include "emulator/text.h"
@@ -26,6 +27,20 @@ struct Shipped {
 constexpr auto kShipped = std::to_array<Shipped>({
 #include "shipped_profiles.inc"
 });
+
+// A shell takes quotes away, so text gets them back.
+std::string as_toml(const Override& change) {
+  std::string key(trimmed(change.key));
+  for (std::size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 3)) {
+    key.replace(dot, 1, "'.'");
+  }
+  const std::string_view value = trimmed(change.value);
+  double number = 0;
+  const bool is_bare =
+      value == "true" || value == "false" || value.starts_with('{') || value.starts_with('"') ||
+      (!value.empty() && std::from_chars(value.begin(), value.end(), number).ptr == value.end());
+  return fmt::format("'{0}' = {2}{1}{2}", key, value, is_bare ? "" : "'");
+}
 
 class ProfileReader {
  public:
@@ -57,6 +72,16 @@ class ProfileReader {
     chain_.push_back(path);
     read_keys(TomlValue::read_file(path), path.parent_path());
     profile_.name = path.string();
+  }
+
+  void apply(const Override& change) {
+    const TomlValue line = TomlValue::parse(as_toml(change), "the command line");
+    for (Value member : line.members()) {
+      if (!member.is_table()) {
+        member.fail("expected a key inside a table, such as bus.bandwidth");
+      }
+    }
+    read_keys(line, {});
   }
 
   Profile finish() && {
@@ -106,9 +131,12 @@ std::vector<std::string_view> shipped_profile_names() {
 }
 
 Profile load_profile(std::string_view name_or_path, const Vocabulary& vocabulary,
-                     const fs::path& folder) {
+                     const fs::path& folder, std::span<const Override> overrides) {
   ProfileReader reader(vocabulary);
   reader.read(name_or_path, folder, nullptr);
+  for (const Override& change : overrides) {
+    reader.apply(change);
+  }
   return std::move(reader).finish();
 }
 

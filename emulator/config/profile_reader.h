@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,9 +20,16 @@ class UnknownProfile : public BadSetting {
 
 std::vector<std::string_view> shipped_profile_names();
 
-// A shipped profile's name, or else the path of a TOML file, relative to `folder`.
-// Throws BadSetting.
+// One key of a profile as typed on a command line: `bus.bandwidth` and `528MB/s`.
+struct Override {
+  std::string key;
+  std::string value;
+};
+
+// A shipped profile's name, or else the path of a TOML file, relative to `folder`. Each override
+// acts as a file that extends it. Throws BadSetting.
 Profile load_profile(std::string_view name_or_path, const Vocabulary& vocabulary,
-                     const std::filesystem::path& folder = {});
+                     const std::filesystem::path& folder = {},
+                     std::span<const Override> overrides = {});
 
 }  // namespace p11emu

@@ -27,11 +27,12 @@ Status CoalescingLayer::handle(const Invocation& call) {
   } else if (const auto* beginning = call.as<args::Begin>()) {
     return begin(call, *beginning);
   } else if (const auto* dual = call.as<args::DualStep>()) {
-    return after_flush(call, dual->output.is_size_query() ? 0 : flag_of(dual->hash));
+    return after_flush(
+        call, Interruption::dual_update(role_of(dual->hash), dual->output.is_size_query()));
   } else if (call.as<args::DigestKey>() != nullptr) {
-    return after_flush(call, CKF_DIGEST);
+    return after_flush(call, Interruption::digest_key());
   } else if (call.as<args::GetOperationState>() != nullptr) {
-    return after_flush(call, kCoalesced);
+    return after_flush(call, Interruption::get_operation_state());
   } else if (call.as<args::SetOperationState>() != nullptr) {
     return then_forget(call, kCoalesced);
   } else if (const auto* abort = call.as<args::Abort>()) {
@@ -51,7 +52,7 @@ Status CoalescingLayer::begin(const Invocation& call, const args::Begin& begin) 
     Slot& slot = (*slots)[begin.kind];
     slot.reset();
     if (can_coalesce(operation_of(begin.mechanism.type, role_of(begin.kind)))) {
-      slot = {begin.kind, Coalescer(capacity_), logouts_};
+      slot = {begin.kind, Coalescer(capacity_, role_of(begin.kind), logouts_)};
     }
   }
   return CKR_OK;
@@ -61,28 +62,24 @@ Status CoalescingLayer::step(const Invocation& call, const args::Step& step, Gat
   if (step.part == Part::kUpdate) {
     return update(call, step.input, gathering);
   }
-  if (step.part == Part::kFinal && gathering.coalescer.nothing_sent()) {
+  const Coalescer::Ending ending = step.part == Part::kFinal
+                                       ? gathering.coalescer.finish(step.output.is_size_query())
+                                       : gathering.coalescer.finish_whole();
+  if (ending.as_single_part) {
     return below().handle(call.with(
         args::Step{step.kind, Part::kWhole, gathering.held, step.output, step.signature}));
   }
-  if (step.part == Part::kWhole && gathering.updated) {
-    // A mistake, which the token can only refuse if it has seen an update, even an empty one.
-    gathering.coalescer.flush();
+  if (ending.after_update) {
     P11EMU_TRY(send_held(call, gathering));
-  } else if (step.part == Part::kFinal && !step.output.is_size_query()) {
-    P11EMU_TRY(flush(call, gathering));
   }
   return below().handle(call);
 }
 
 Status CoalescingLayer::update(const Invocation& call, ByteView input, Gathering& gathering) {
-  // A logout may have ended a keyed operation below, and only the token can tell.
-  if (gathering.kind != OperationKind::kDigest &&
-      std::exchange(gathering.logouts_seen, logouts_) != logouts_) {
+  if (gathering.coalescer.notices_logout(logouts_)) {
     P11EMU_TRY(flush(call, gathering));
     return below().handle(call);
   }
-  gathering.updated = true;
   const Coalescer::Division division = gathering.coalescer.update(ByteCount(input.size()));
   if (!division.fill.empty()) {
     append(gathering.held, input.first(division.fill.count()));
@@ -96,13 +93,13 @@ Status CoalescingLayer::update(const Invocation& call, ByteView input, Gathering
   return CKR_OK;
 }
 
-Status CoalescingLayer::after_flush(const Invocation& call, CK_FLAGS kinds) {
+Status CoalescingLayer::after_flush(const Invocation& call, const Interruption& interruption) {
   const auto slots = sessions_.lock(call.session);
   if (!slots) {
     return below().handle(call);
   }
   for (Slot& slot : slots->slots) {
-    if (slot && (flag_of(slot->kind) & kinds) != 0) {
+    if (slot && slot->coalescer.must_flush_before(interruption)) {
       if (const Status flushed = flush(call, *slot); !flushed.ok()) {
         slot.reset();
         return below().handle(call.with(args::Abort{operations_at_stake(call.arguments), flushed}));

@@ -21,8 +21,6 @@ class CoalescingLayer final : public StackedLayer {
   struct Gathering {
     OperationKind kind;
     Coalescer coalescer;
-    std::uint64_t logouts_seen;
-    bool updated = false;
     SecretBytes held;
   };
   // Empty for an operation that is not active or not coalesced.
@@ -31,7 +29,7 @@ class CoalescingLayer final : public StackedLayer {
   Status begin(const Invocation& call, const args::Begin& begin);
   Status step(const Invocation& call, const args::Step& step, Gathering& gathering);
   Status update(const Invocation& call, ByteView input, Gathering& gathering);
-  Status after_flush(const Invocation& call, CK_FLAGS kinds);
+  Status after_flush(const Invocation& call, const Interruption& interruption);
   Status then_forget(const Invocation& call, CK_FLAGS kinds);
   Status send_held(const Invocation& call, Gathering& gathering);
   Status flush(const Invocation& call, Gathering& gathering);

@@ -1,0 +1,125 @@
+#include "emulator/replay/advice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+
+#include "emulator/quantity.h"
+
+namespace p11emu {
+namespace {
+
+// Of the time inside calls. Less is not worth anybody's change.
+constexpr double kLeastShareSaved = 0.001;
+
+struct Candidate {
+  Advice advice;
+  Scenario scenario;
+};
+
+// Leaves out the changes that no call of the trace would feel, to spare their replays.
+class Candidates {
+ public:
+  Candidates(const Scenario& scenario, const Prediction& baseline, const Vocabulary& vocabulary)
+      : scenario_(scenario), baseline_(baseline), purposes_(purposes_of(vocabulary)) {}
+
+  std::vector<Candidate> list(ByteRate host_rate) && {
+    if (baseline_.has_updates_to_coalesce && scenario_.coalesce < kAdvisedCoalesce) {
+      add("coalesce", fmt::format("Gather small updates: P11EMU_COALESCE={}KiB",
+                                  kAdvisedCoalesce.count() / 1024))
+          .coalesce = kAdvisedCoalesce;
+    }
+    move_to_host("hash-on-host", "Hash", Family::kDigest, host_rate);
+    move_to_host("encrypt-on-host", "Encrypt and decrypt", Family::kCipher, host_rate);
+    if (repeats(Purpose::kOpenSession)) {
+      add("keep-sessions", "Reuse sessions instead of opening new ones").kept.sessions = true;
+    }
+    if (repeats(Purpose::kLogin)) {
+      add("keep-login", "Stay logged in").kept.login = true;
+    }
+    if (repeats(Purpose::kBeginSearch)) {
+      add("keep-handles", "Keep handles instead of searching again").kept.handles = true;
+    }
+    return std::move(candidates_);
+  }
+
+ private:
+  Scenario& add(std::string_view key, std::string change) {
+    candidates_.push_back({{key, std::move(change)}, scenario_});
+    return candidates_.back().scenario;
+  }
+
+  [[nodiscard]] bool repeats(Purpose purpose) const {
+    std::uint64_t calls = 0;
+    for (std::size_t function = 0; function < purposes_.size(); ++function) {
+      calls += purposes_[function] == purpose ? baseline_.functions[function].calls : 0;
+    }
+    return calls > 1;
+  }
+
+  void move_to_host(std::string_view key, std::string_view verb, Family family, ByteRate rate) {
+    const auto is_refused = [&](Algorithm algorithm) {
+      return std::ranges::any_of(baseline_.refusals, [&](const auto& refusal) {
+        return refusal.first.algorithm == algorithm.name();
+      });
+    };
+    Scenario* moved = nullptr;
+    for (const Algorithm algorithm : Algorithm::all()) {
+      // Wrapping keys is what a device is there for.
+      if (algorithm.family() == family && !algorithm.name().ends_with("wrap") &&
+          (is_refused(algorithm) ||
+           (baseline_.algorithms[algorithm.index()] && !scenario_.profile[algorithm].on_host()))) {
+        moved = moved != nullptr
+                    ? moved
+                    : &add(key, fmt::format("{} on the host, taken to do {}", verb, to_text(rate)));
+        moved->profile.algorithms[algorithm.index()] = {.engine = std::nullopt, .throughput = rate};
+      }
+    }
+  }
+
+  const Scenario& scenario_;
+  const Prediction& baseline_;
+  Purposes purposes_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace
+
+std::vector<Advice> advise(const Trace& trace, const Scenario& scenario, const Prediction& baseline,
+                           ByteRate host_rate, const Vocabulary& vocabulary) {
+  if (scenario.profile.device.jitter > 0) {
+    // Other draws must not pass for a saving.
+    Scenario steady = scenario;
+    steady.profile.device.jitter = 0;
+    return advise(trace, steady, replay(trace, steady, vocabulary), host_rate, vocabulary);
+  }
+  const std::vector<Candidate> candidates =
+      Candidates(scenario, baseline, vocabulary).list(host_rate);
+  std::vector<std::future<Prediction>> replays;
+  replays.reserve(candidates.size());
+  for (const Candidate& candidate : candidates) {
+    replays.push_back(std::async([&] { return replay(trace, candidate.scenario, vocabulary); }));
+  }
+
+  std::vector<Advice> given;
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    const Prediction changed = replays[index].get();
+    if (changed.refused_calls > baseline.refused_calls) {
+      continue;
+    }
+    Advice advice = candidates[index].advice;
+    advice.saved = baseline.spent.total() - changed.spent.total();
+    advice.total_saved = baseline.total_time - changed.total_time;
+    advice.unblocked_calls = baseline.refused_calls - changed.refused_calls;
+    if (advice.unblocked_calls > 0 || advice.saved > baseline.spent.total() * kLeastShareSaved) {
+      given.push_back(std::move(advice));
+    }
+  }
+  std::ranges::stable_sort(given, std::greater<>(), [](const Advice& advice) {
+    return std::pair(advice.unblocked_calls, advice.saved);
+  });
+  return given;
+}
+
+}  // namespace p11emu

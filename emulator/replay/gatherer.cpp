@@ -1,0 +1,125 @@
+#include "emulator/replay/gatherer.h"
+
+#include <algorithm>
+
+namespace p11emu {
+namespace {
+
+constexpr OperationSet kCoalesced = operations::kDigest | operations::kSign | operations::kVerify;
+
+bool asks_size(const TracedCall& traced) {
+  return traced.call.outcome == Outcome::kSizeQuery && traced.result == 0;
+}
+
+std::optional<Interruption> interruption_by(const TracedCall& traced, Purpose purpose) {
+  if (traced.call.kind == CallKind::kDualUpdate) {
+    return Interruption::dual_update(traced.call.second.role, asks_size(traced));
+  }
+  if (purpose == Purpose::kDigestKey) {
+    return Interruption::digest_key();
+  }
+  return purpose == Purpose::kSaveState ? std::optional(Interruption::get_operation_state())
+                                        : std::nullopt;
+}
+
+}  // namespace
+
+void Gatherer::pass(const TracedCall& traced, Purpose purpose, std::vector<Call>& sent) {
+  logouts_ += purpose == Purpose::kLogout ? 1 : 0;
+  const auto session = sessions_.find(traced.call.session);
+  const bool starts_afresh =
+      traced.result == 0 && (purpose == Purpose::kCloseSession ||
+                             purpose == Purpose::kOpenSession || purpose == Purpose::kRestoreState);
+  if (traced.call.kind == CallKind::kInit) {
+    begin(traced);
+  } else if (session != sessions_.end() && starts_afresh) {
+    sessions_.erase(session);
+  } else if (session != sessions_.end()) {
+    pass_in_session(traced, purpose, session->second, sent);
+    return;
+  }
+  sent.push_back(traced.call);
+}
+
+void Gatherer::begin(const TracedCall& traced) {
+  const Call& call = traced.call;
+  if (traced.result != 0 || (traced.uses & kCoalesced) == 0) {
+    return;
+  }
+  Gatherings& gatherings = sessions_[call.session];
+  std::erase_if(gatherings, [&](const Gathering& each) {
+    return each.slot == traced.uses && each.thread == call.thread;
+  });
+  if (can_coalesce(call.operation)) {
+    gatherings.push_back({traced.uses, call.thread, call.operation,
+                          Coalescer(capacity_, call.operation.role, logouts_)});
+  }
+}
+
+void Gatherer::pass_in_session(const TracedCall& traced, Purpose purpose, Gatherings& gatherings,
+                               std::vector<Call>& sent) const {
+  const Call& call = traced.call;
+  // The thread's own operation, or else one that another thread began.
+  const auto find = [&](OperationSet slots) {
+    const auto in_slot = [&](const Gathering& each) { return (each.slot & slots) != 0; };
+    const auto own = std::ranges::find_if(gatherings, [&](const Gathering& each) {
+      return in_slot(each) && each.thread == call.thread;
+    });
+    return own != gatherings.end() ? own : std::ranges::find_if(gatherings, in_slot);
+  };
+
+  if (const auto interruption = interruption_by(traced, purpose)) {
+    for (Gathering& gathering : gatherings) {
+      if (gathering.coalescer.must_flush_before(*interruption)) {
+        gathering.flush(sent);
+      }
+    }
+    sent.push_back(call);
+  } else if (const auto gathering = find(traced.uses); gathering == gatherings.end()) {
+    sent.push_back(call);
+  } else if (call.kind == CallKind::kUpdate) {
+    update(call, *gathering, sent);
+  } else {
+    const Coalescer::Ending ending = call.kind == CallKind::kFinal
+                                         ? gathering->coalescer.finish(asks_size(traced))
+                                         : gathering->coalescer.finish_whole();
+    if (ending.after_update) {
+      sent.push_back(gathering->update_of(ending.held));
+    }
+    sent.push_back(call);
+    if (ending.as_single_part) {
+      sent.back().kind = CallKind::kSingle;
+      sent.back().in = {ending.held};
+    }
+  }
+
+  for (const OperationSet slot : {operations::kDigest, operations::kSign, operations::kVerify}) {
+    if ((traced.ends & slot) != 0 && find(slot) != gatherings.end()) {
+      gatherings.erase(find(slot));
+    }
+  }
+}
+
+void Gatherer::update(const Call& call, Gathering& gathering, std::vector<Call>& sent) const {
+  if (gathering.coalescer.notices_logout(logouts_)) {
+    gathering.flush(sent);
+    sent.push_back(call);
+  } else if (call.outcome == Outcome::kDone) {
+    const Coalescer::Division division = gathering.coalescer.update(call.in.size);
+    if (!division.fill.empty()) {
+      sent.push_back(gathering.update_of(capacity_));
+    }
+    if (!division.pass.empty()) {
+      sent.push_back(gathering.update_of(division.pass));
+      sent.back().in.offset = (call.in.offset + division.fill.count()) % kWidestBus;
+    }
+  }
+}
+
+void Gatherer::Gathering::flush(std::vector<Call>& sent) {
+  if (const ByteCount held = coalescer.flush(); !held.empty()) {
+    sent.push_back(update_of(held));
+  }
+}
+
+}  // namespace p11emu

@@ -1,0 +1,225 @@
+#include "emulator/replay/replay.h"
+
+#include <memory>
+#include <queue>
+#include <utility>
+
+#include "emulator/device/schedule.h"
+#include "emulator/replay/gatherer.h"
+#include "emulator/replay/thread_order.h"
+
+namespace p11emu {
+namespace {
+
+using Turn = ThreadOrder::Turn;
+
+// A thread between its first call and its last.
+struct Player {
+  Player(const Trace& trace, const TracedThread& thread)
+      : cursor(trace, thread), process(thread.process) {
+    cursor.next(traced);
+  }
+
+  CallCursor cursor;
+  std::size_t process;
+  TracedCall traced;
+
+  // Set while it is inside that call.
+  std::optional<Instant> entered;
+  Instant due;
+  bool has_work = false;
+  // The calls that reach the device for it, and the stages of the one under way.
+  std::vector<Call> sent;
+  std::size_t next_sent = 0;
+  std::optional<Plan> plan;
+};
+
+class Replay {
+ public:
+  Replay(const Trace& trace, const Scenario& scenario, const Vocabulary& vocabulary)
+      : trace_(trace),
+        scenario_(scenario),
+        profile_(scenario.profile),
+        purposes_(purposes_of(vocabulary)),
+        schedule_(std::make_unique<Schedule>(profile_)),
+        order_(trace.index()),
+        players_(trace.index().threads.size()),
+        processes_(trace.index().processes.size(),
+                   {Reuse(scenario.kept), Gatherer(scenario.coalesce)}) {}
+
+  Prediction run() && {
+    for (queue_released(); !turns_.empty(); queue_released()) {
+      const Turn turn = turns_.top();
+      turns_.pop();
+      play(turn);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  struct Process {
+    Reuse reuse;
+    Gatherer gatherer;
+  };
+
+  struct Later {
+    bool operator()(const Turn& one, const Turn& other) const {
+      return std::pair(one.start, one.thread) > std::pair(other.start, other.thread);
+    }
+  };
+
+  void queue_released() {
+    for (; !order_.released().empty(); order_.released().pop_back()) {
+      turns_.push(order_.released().back());
+    }
+  }
+
+  // Requests are booked in the order of time, so a thread goes on only while it is the earliest.
+  bool yields(Turn turn) {
+    queue_released();
+    if (turns_.empty() || turns_.top().start >= turn.start) {
+      return false;
+    }
+    turns_.push(turn);
+    return true;
+  }
+
+  void play(Turn turn) {
+    std::unique_ptr<Player>& player = players_[turn.thread];
+    if (!player) {
+      player = std::make_unique<Player>(trace_, trace_.index().threads[turn.thread]);
+    }
+    do {
+      if (!player->entered) {
+        enter(*player, turn.start);
+      }
+      if (!book_stages(*player, turn.thread)) {
+        return;
+      }
+      const ThreadOrder::Mark last = leave(*player);
+      if (!player->cursor.next(player->traced)) {
+        order_.finish(turn.thread, last);
+        player.reset();
+        return;
+      }
+      const std::optional<Instant> start = order_.start_of(turn.thread, last, player->traced);
+      if (!start) {
+        return;
+      }
+      turn.start = *start;
+    } while (!yields(turn));
+  }
+
+  void enter(Player& player, Instant now) {
+    const TracedCall& traced = player.traced;
+    const Purpose purpose = purposes_[traced.call.function];
+    Process& process = processes_[player.process];
+    player.entered = player.due = now;
+    player.has_work = false;
+    player.sent.clear();
+    player.next_sent = 0;
+    if (purpose == Purpose::kLoading || purpose == Purpose::kFinalize ||
+        process.reuse.spares(traced, purpose)) {
+      return;
+    }
+    player.due += profile_.driver.call;
+    result_.spent.driver += profile_.driver.call;
+    if (scenario_.coalesce.empty()) {
+      player.sent.push_back(traced.call);
+    } else {
+      process.gatherer.pass(traced, purpose, player.sent);
+    }
+  }
+
+  // False if it is another thread's turn first.
+  bool book_stages(Player& player, std::size_t thread) {
+    Prediction::Function& function = result_.functions[player.traced.call.function];
+    while (true) {
+      while (player.plan && !player.plan->done()) {
+        if (player.has_work && yields({player.due, thread})) {
+          return false;
+        }
+        const Stage stage = player.plan->next();
+        const Instant start = player.due;
+        player.due = schedule_->book(profile_, stage, start).end;
+        player.has_work = player.has_work || player.due > start;
+        result_.spent.add(profile_, stage, player.due - start);
+        function.requests += stage.request ? 1 : 0;
+      }
+      if (player.next_sent == player.sent.size()) {
+        return true;
+      }
+      if (const Call& call = player.sent[player.next_sent++];
+          accepts(call, player.traced.call.function)) {
+        player.plan.emplace(profile_, call);
+      }
+    }
+  }
+
+  bool accepts(const Call& call, FunctionId function) {
+    if (call.outcome != Outcome::kDone || call.kind == CallKind::kManagement) {
+      return true;
+    }
+    const Operation& operation = call.operation;
+    const bool is_dual = call.kind == CallKind::kDualUpdate;
+    const Operation& checked =
+        is_dual && is_supported(profile_, operation) ? call.second : operation;
+    if (!is_supported(profile_, checked)) {
+      const bool key_is_supported = profile_[checked.algorithm].supported;
+      return refuse({Refusal::Cause::kUnsupported, function,
+                     (key_is_supported ? checked.bulk() : checked.algorithm).name()});
+    }
+    if (call.kind != CallKind::kInit) {
+      result_.algorithms[operation.bulk().index()] = true;
+      result_.algorithms[checked.bulk().index()] = true;
+    }
+    result_.has_updates_to_coalesce = result_.has_updates_to_coalesce ||
+                                      (call.kind == CallKind::kUpdate && can_coalesce(operation));
+    return profile_.device.multipart || !needs_multipart_device(profile_, call) ||
+           refuse({Refusal::Cause::kSingleStep, function, operation.bulk().name()});
+  }
+
+  bool refuse(const Refusal& refusal) {
+    ++result_.refusals[refusal];
+    ++result_.refused_calls;
+    return false;
+  }
+
+  ThreadOrder::Mark leave(Player& player) {
+    const TracedCall& traced = player.traced;
+    const Duration time = player.due - *std::exchange(player.entered, std::nullopt);
+    // Under a device, the host's work shows only where it outlasted the device's.
+    const bool all_is_host_work = !trace_.index().processes[player.process].has_device ||
+                                  traced.late > Duration::zero() ||
+                                  traced.spent.total() == Duration::zero();
+    const Duration excess =
+        all_is_host_work ? std::max(Duration::zero(), traced.duration - time) : Duration::zero();
+
+    Prediction::Function& function = result_.functions[traced.call.function];
+    ++function.calls;
+    function.time += time;
+    function.host_excess += excess;
+    result_.host_excess += excess;
+    result_.total_time = std::max(result_.total_time, player.due.time_since_epoch());
+    return {traced.end(), player.due};
+  }
+
+  const Trace& trace_;
+  const Scenario& scenario_;
+  const Profile& profile_;
+  Purposes purposes_;
+  std::unique_ptr<Schedule> schedule_;
+  ThreadOrder order_;
+  std::vector<std::unique_ptr<Player>> players_;
+  std::vector<Process> processes_;
+  std::priority_queue<Turn, std::vector<Turn>, Later> turns_;
+  Prediction result_;
+};
+
+}  // namespace
+
+Prediction replay(const Trace& trace, const Scenario& scenario, const Vocabulary& vocabulary) {
+  return Replay(trace, scenario, vocabulary).run();
+}
+
+}  // namespace p11emu

@@ -1,0 +1,139 @@
+#include "emulator/replay/thread_order.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+#include <utility>
+
+namespace p11emu {
+namespace {
+
+ThreadOrder::Mark latest(ThreadOrder::Mark one, ThreadOrder::Mark other) {
+  return {std::max(one.recorded, other.recorded), std::max(one.replayed, other.replayed)};
+}
+
+Instant place(Instant recorded, ThreadOrder::Mark after) {
+  return after.replayed + std::max(Duration::zero(), recorded - after.recorded);
+}
+
+}  // namespace
+
+ThreadOrder::ThreadOrder(const TraceIndex& index)
+    : threads_(index.threads),
+      processes_(index.processes),
+      states_(threads_.size()),
+      earliest_end_from_(threads_.size() + 1, Instant::max()),
+      by_end_(threads_.size()) {
+  for (std::size_t thread = threads_.size(); thread-- > 0;) {
+    states_[thread].recorded_start = threads_[thread].first_start;
+    states_[thread].next_to_start = thread + 1;
+    earliest_end_from_[thread] =
+        std::min(threads_[thread].last_end, earliest_end_from_[thread + 1]);
+  }
+  std::iota(by_end_.begin(), by_end_.end(), 0);
+  std::ranges::stable_sort(by_end_, {}, [&](std::size_t each) { return threads_[each].last_end; });
+  adopt_children();
+  release_successors();
+}
+
+std::optional<Instant> ThreadOrder::start_of(std::size_t thread, Mark last,
+                                             const TracedCall& next) {
+  State& state = states_[thread];
+  release_children(state, last, next.end());
+  while (state.next_to_start < threads_.size() &&
+         threads_[state.next_to_start].first_start < last.recorded) {
+    ++state.next_to_start;
+  }
+  state.after = last;
+  if (earliest_end_from_[state.next_to_start] < next.start) [[unlikely]] {
+    wait_for_threads_within(thread, next.start);
+  }
+  return state.missing == 0 ? std::optional(place(next.start, state.after)) : std::nullopt;
+}
+
+void ThreadOrder::finish(std::size_t thread, Mark last) {
+  State& state = states_[thread];
+  release_children(state, last, Instant::max());
+  state.finished = true;
+  state.after = last;
+  for (const std::size_t waiter : std::exchange(state.waiters, {})) {
+    satisfy(waiter, last);
+  }
+  release_successors();
+}
+
+void ThreadOrder::adopt_children() {
+  // By process id: the first thread of the latest process that had it.
+  std::unordered_map<std::uint64_t, std::size_t> by_id;
+  std::vector<std::optional<std::size_t>> first_thread(processes_.size());
+  for (std::size_t thread = 0; thread < threads_.size(); ++thread) {
+    const TracedProcess& process = processes_[threads_[thread].process];
+    std::optional<std::size_t> parent = first_thread[threads_[thread].process];
+    if (!parent) {
+      if (const auto found = by_id.find(process.parent_id); found != by_id.end()) {
+        parent = found->second;
+      }
+      first_thread[threads_[thread].process] = by_id[process.id] = thread;
+    }
+    if (parent) {
+      states_[*parent].children.push_back(thread);
+      ++states_[thread].missing;
+    }
+  }
+  for (State& state : states_) {
+    std::ranges::reverse(state.children);
+  }
+}
+
+void ThreadOrder::satisfy(std::size_t thread, Mark mark) {
+  State& state = states_[thread];
+  state.after = latest(state.after, mark);
+  if (--state.missing == 0) {
+    released_.push_back({place(state.recorded_start, state.after), thread});
+  }
+}
+
+void ThreadOrder::release_children(State& parent, Mark last, Instant before) {
+  std::vector<std::size_t>& children = parent.children;
+  for (; !children.empty() && threads_[children.back()].first_start < before; children.pop_back()) {
+    // A child that began during its parent's first call follows nothing of the parent's.
+    const bool follows = last.recorded <= threads_[children.back()].first_start;
+    satisfy(children.back(), follows ? last : parent.after);
+  }
+}
+
+void ThreadOrder::wait_for_threads_within(std::size_t thread, Instant pause_end) {
+  State& state = states_[thread];
+  state.recorded_start = pause_end;
+  for (std::size_t other = state.next_to_start; earliest_end_from_[other] < pause_end; ++other) {
+    if (threads_[other].last_end >= pause_end) {
+      continue;
+    }
+    if (states_[other].finished) {
+      state.after = latest(state.after, states_[other].after);
+    } else {
+      states_[other].waiters.push_back(thread);
+      ++state.missing;
+    }
+  }
+}
+
+// A thread's first call follows all threads that had ended by then.
+void ThreadOrder::release_successors() {
+  while (successors_ < threads_.size()) {
+    const bool must_follow_another =
+        finished_ < by_end_.size() &&
+        std::pair(threads_[by_end_[finished_]].last_end, by_end_[finished_]) <
+            std::pair(threads_[successors_].first_start, successors_);
+    if (!must_follow_another) {
+      satisfy(successors_++, finished_at_);
+    } else if (const State& earlier = states_[by_end_[finished_]]; earlier.finished) {
+      finished_at_ = latest(finished_at_, earlier.after);
+      ++finished_;
+    } else {
+      return;
+    }
+  }
+}
+
+}  // namespace p11emu
