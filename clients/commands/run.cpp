@@ -1,0 +1,158 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <memory>
+
+#include "clients/commands/commands.h"
+#include "clients/module/module.h"
+#include "clients/module/vocabulary.h"
+#include "clients/report/formats.h"
+#include "clients/traces/child.h"
+#include "clients/traces/scratch_file.h"
+#include "clients/traces/summary.h"
+#include "clients/traces/wording.h"
+#include "emulator/config/settings.h"
+#include "emulator/shared/attachment.h"
+#include "emulator/trace/trace_writer.h"
+
+namespace p11emu::clients {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Advice takes several replays, which nobody should have to wait for unasked.
+constexpr std::uint64_t kMostCallsToAdviseOn = 2'000'000;
+// Ours, libp11's engine's and pkcs11-provider's.
+constexpr std::array kModuleVariables = {"P11EMU_MODULE", "PKCS11_MODULE_PATH",
+                                         "PKCS11_PROVIDER_MODULE"};
+
+struct Request {
+  std::optional<fs::path> trace;
+  std::vector<std::string> command;
+};
+
+void set(const char* variable, const std::string& value) {
+  setenv(variable, value.c_str(), /*overwrite=*/1);
+}
+
+auto store_in_variable(const char* variable) {
+  return [variable](const std::string& value) { set(variable, value); };
+}
+
+// The parser takes words such as "[ -f x ]" for lists, so what follows "--" is taken as it came.
+std::vector<std::string> exact_command(const std::vector<std::string>& parsed) {
+  std::ifstream own("/proc/self/cmdline", std::ios::binary);
+  std::vector<std::string> words;
+  for (std::string word; std::getline(own, word, '\0');) {
+    words.push_back(word);
+  }
+  const auto dashes = std::ranges::find(words, "--");
+  const bool follows = words.end() - dashes > 1 && dashes[1] == parsed.front();
+  return follows ? std::vector(dashes + 1, words.end()) : parsed;
+}
+
+// The child may change its folder, so every path is made absolute.
+void set_up_environment(const Settings& settings, const fs::path& trace) {
+  const std::string& profile = settings.profile.name;
+  const bool is_shipped = std::ranges::count(shipped_profile_names(), profile) > 0;
+  set("P11EMU_PROFILE", is_shipped ? profile : fs::absolute(profile).string());
+  set("P11EMU_TOKEN_DIR", settings.token_dir);
+  set("P11EMU_TRACE", fs::absolute(trace));
+  if (settings.backend) {
+    set("P11EMU_BACKEND", *settings.backend);
+  }
+  for (const char* variable : kModuleVariables) {
+    set(variable, own_module_path());
+  }
+}
+
+// Opening the file shows that it is a trace. It is unlinked, never truncated: that would crash a
+// program that still records in it.
+void start_afresh(const fs::path& trace) {
+  const TraceFile old(trace);
+  const fs::path file = fs::canonical(trace);
+  fs::remove(file);
+  const TraceFile fresh(file);
+}
+
+void report_on(const fs::path& trace, const Settings& settings, const Output& output) {
+  const Recording recording = open_recording(trace);
+  const std::uint64_t calls = recording.trace->index().calls;
+  Report report = summarise(recording);
+  if (calls == 0) {
+    report.notes.push_back(fmt::format(
+        "The program did not use p11emu. Have it load {}, which it finds in $P11EMU_MODULE.",
+        own_module_path().string()));
+  } else if (calls > kMostCallsToAdviseOn) {
+    report.notes.emplace_back("For advice on so many calls, use --trace and 'p11emu predict'.");
+  } else {
+    const Scenario scenario{settings.profile, settings.coalesce};
+    const Prediction baseline = replay(*recording.trace, scenario, vocabulary());
+    report.tables.push_back(
+        advice_table(advise(*recording.trace, scenario, baseline, kUsualHostRate, vocabulary()),
+                     baseline.spent.total()));
+  }
+  // Standard output is the program's.
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  output.write(report);
+}
+
+int run(const Request& request, const Output& output) {
+  const Settings settings = read_settings(vocabulary());
+  const ChildRunner runner;
+  const ScratchFile scratch;
+  const fs::path trace = request.trace.value_or(settings.trace.value_or(scratch.path()));
+  if (request.trace) {
+    start_afresh(trace);
+  } else {
+    // A file that the settings name is added to, as it is without this command.
+    const TraceFile checked(trace);
+  }
+  set_up_environment(settings, trace);
+
+  // Keeps the device, with its faults' counters, running between the processes of a script.
+  RealClock clock;
+  std::optional<Attachment> device;
+  if (settings.profile.has_device()) {
+    device.emplace(settings.token_dir, settings.profile, clock);
+  }
+  const ChildRunner::Ending ending = runner.run(exact_command(request.command));
+  device.reset();
+
+  try {
+    if (ending.started) {
+      report_on(trace, settings, output);
+    }
+  } catch (const std::exception& error) {
+    // Not fmt::print, which throws if this fails too: the program's status must get through.
+    std::fprintf(stderr, "p11emu: no summary: %s\n", on_one_line(error.what()).c_str());
+  }
+  return ending.status;
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto request = std::make_shared<Request>();
+  return {.name = "run",
+          .summary = "Run a program on an emulated device, and summarise its calls",
+          .example = "p11emu run --profile usb-token --trace app.trace -- ./my-server --port 8443",
+          .options = {{"--profile", "NAME",
+                       "A shipped profile or a TOML file (default: P11EMU_PROFILE)",
+                       store_in_variable("P11EMU_PROFILE")},
+                      {"--backend", "MODULE", "Wrap this module in place of the built-in token",
+                       store_in_variable("P11EMU_BACKEND")},
+                      {"--coalesce", "SIZE", "Gather updates, as P11EMU_COALESCE does",
+                       store_in_variable("P11EMU_COALESCE")},
+                      {"--trace", "FILE", "Keep the trace, replacing an earlier one",
+                       store_in(request->trace)},
+                      {"command", "COMMAND", "The program and its arguments, after --",
+                       [request](const std::string& word) { request->command.push_back(word); },
+                       /*required=*/true, /*repeats=*/true}},
+          .takes_html = true,
+          .run = [request](const Output& output) { return run(*request, output); }};
+}
+
+}  // namespace p11emu::clients

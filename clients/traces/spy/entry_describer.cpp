@@ -1,0 +1,226 @@
+#include "clients/traces/spy/entry_describer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "clients/traces/spy/key_sizes.h"
+#include "emulator/breakdown.h"
+#include "provider/cryptoki/algorithms.h"
+#include "provider/cryptoki/names.h"
+#include "provider/cryptoki/verdicts.h"
+
+namespace p11emu::clients {
+namespace {
+
+constexpr std::size_t kMostSavedStates = 65536;
+constexpr std::size_t kMostAssumptions = 100;
+constexpr auto kUsers =
+    std::to_array<std::string_view>({"CKU_SO", "CKU_USER", "CKU_CONTEXT_SPECIFIC"});
+
+// The spy gives a mechanism's name, or its number if it has no name for it.
+std::optional<std::uint32_t> mechanism_in(const SpyEntry& entry) {
+  constexpr std::string_view kArgument = "pMechanism->type";
+  static const auto kByName = [] {
+    const std::initializer_list<std::pair<std::uint32_t, std::string_view>> named = {
+#include "CKM_names.inc"
+    };
+    std::unordered_map<std::string_view, std::uint32_t> by_name;
+    for (const auto& [number, name] : named) {
+      by_name.emplace(name, number);
+    }
+    return by_name;
+  }();
+  if (entry.text(kArgument).starts_with("0x")) {
+    return static_cast<std::uint32_t>(entry.number(kArgument));
+  }
+  const auto found = kByName.find(entry.text(kArgument));
+  return found == kByName.end() ? std::nullopt : std::optional(found->second);
+}
+
+// Empty if the template does not say.
+std::string_view token_flag_in(const SpyTemplate& attributes) {
+  const auto found = std::ranges::find(attributes, "CKA_TOKEN", &SpyAttribute::name);
+  return found == attributes.end() ? std::string_view() : found->word;
+}
+
+Outcome outcome_of(const SpyEntry& entry, CK_RV result) {
+  if (result == CKR_BUFFER_TOO_SMALL ||
+      (result == CKR_OK && entry.out_is_null && entry.function != "C_GenerateRandom")) {
+    return Outcome::kSizeQuery;
+  }
+  return result == CKR_OK || is_verdict(result) ? Outcome::kDone : Outcome::kRefused;
+}
+
+bool is_last_part_of_message(const SpyEntry& entry) {
+  return entry.function.ends_with("MessageNext") &&
+         (entry.text("flags") == "CKF_END_OF_MESSAGE" || entry.signature ||
+          (entry.function == "C_SignMessageNext" && entry.out));
+}
+
+void set_key_bits(Operation& operation, std::uint32_t bits) {
+  operation.key_bits = bits;
+  operation.algorithm = operation.algorithm.with_key_bits(bits);
+}
+
+}  // namespace
+
+TracedCall EntryDescriber::describe(const SpyEntry& entry, const Shape& shape) {
+  const CK_RV result = entry.result.value_or(CKR_OK);
+  TracedCall traced{.call = {.session = entry.number("hSession"),
+                             .function = shape.function,
+                             .kind = is_last_part_of_message(entry) ? CallKind::kFinal : shape.kind,
+                             .outcome = outcome_of(entry, result)},
+                    .result = result,
+                    .uses = static_cast<OperationSet>(shape.slot | shape.second_slot)};
+  const bool failure_ends =
+      shape.kind != CallKind::kInit && shape.slot < operations::kMessageEncrypt;
+  if (traced.call.outcome != Outcome::kSizeQuery &&
+      (result == CKR_OK ? shape.ends : failure_ends)) {
+    traced.ends = traced.uses;
+  }
+  if (result == CKR_OK) {
+    follow_objects(entry, traced);
+    follow_sessions(entry, traced);
+  }
+  if (entry.text("pMechanism") == "NULL") {
+    // It cancels the operation.
+    traced.call.kind = CallKind::kManagement;
+    traced.ends = std::exchange(traced.uses, 0);
+  } else if (shape.kind != CallKind::kManagement) {
+    describe_operation(entry, shape, traced);
+  }
+  return traced;
+}
+
+void EntryDescriber::follow_objects(const SpyEntry& entry, TracedCall& traced) {
+  const std::uint64_t object = entry.number("hObject");
+  if (entry.function == "C_DestroyObject") {
+    traced.object = object;
+    key_bits_.erase(object);
+  }
+  if (entry.templates.empty()) {
+    return;
+  }
+  if (entry.function == "C_GetAttributeValue") {
+    // The last template has the answers.
+    if (const std::uint32_t bits = key_bits_stated_in(entry.templates.back()); bits != 0) {
+      key_bits_[object] = bits;
+    }
+    return;
+  }
+  const std::uint32_t stated = key_bits_stated_in(entry.templates.front());
+  for (const std::string_view name :
+       {"*phObject", "*phNewObject", "hKey", "hPublicKey", "hPrivateKey"}) {
+    if (const std::uint64_t handle = entry.number(name); handle != 0) {
+      const bool is_second = name == "hPrivateKey";
+      const std::string_view on_token =
+          token_flag_in(is_second ? entry.templates.back() : entry.templates.front());
+      const auto original = key_bits_.find(object);
+      key_bits_[handle] = original != key_bits_.end() ? original->second : stated;
+      traced.made[is_second ? 1 : 0] = on_token == "True" ? 0 : handle;
+      traced.object = on_token.empty() ? object : 0;
+    }
+  }
+}
+
+void EntryDescriber::follow_sessions(const SpyEntry& entry, TracedCall& traced) {
+  const std::string& function = entry.function;
+  std::uint64_t& session = traced.call.session;
+  if (function == "C_OpenSession" || function == "C_CloseAllSessions") {
+    session = entry.number("*phSession");
+    traced.slot = entry.number("slotID");
+  } else if (function == "C_CloseSession") {
+    sessions_.erase(session);
+  } else if (function.starts_with("C_Login")) {
+    traced.detail = std::ranges::find(kUsers, entry.text("userType")) - kUsers.begin();
+  } else if (function == "C_FindObjectsInit") {
+    traced.detail = searches_.of(entry.contents_hash);
+  } else if (function == "C_GetOperationState" && traced.call.outcome == Outcome::kDone) {
+    if (saved_.size() == kMostSavedStates) {
+      saved_.clear();
+    }
+    saved_[entry.contents_hash] = sessions_[session];
+  } else if (function == "C_SetOperationState") {
+    const auto found = saved_.find(entry.contents_hash);
+    sessions_[session] = found == saved_.end() ? Operations() : found->second;
+  }
+}
+
+void EntryDescriber::describe_operation(const SpyEntry& entry, const Shape& shape,
+                                        TracedCall& traced) {
+  Call& call = traced.call;
+  call.in = entry.in;
+  call.signature = entry.signature.value_or(Buffer()).size;
+  if (call.outcome == Outcome::kDone && traced.result == CKR_OK) {
+    call.out = entry.out.value_or(Buffer());
+  }
+  if (!shape.key.empty()) {
+    call.operation = named_operation(entry, shape);
+    if (shape.slot != 0 && traced.result == CKR_OK) {
+      sessions_[call.session][shape.slot] = call.operation;
+    }
+  } else if (shape.slot == 0) {
+    call.operation.algorithm = Algorithm::find("random").value();
+  } else {
+    call.operation = current(call.session, shape.slot, shape.role);
+  }
+  if (shape.second_slot != 0) {
+    call.second = current(call.session, shape.second_slot, shape.second_role);
+  }
+  if (call.outcome == Outcome::kDone && call.kind != CallKind::kInit) {
+    settle_key_size(call);
+  }
+}
+
+Operation EntryDescriber::named_operation(const SpyEntry& entry, const Shape& shape) {
+  const std::optional<std::uint32_t> mechanism = mechanism_in(entry);
+  const MechanismAlgorithms names = algorithms_of(mechanism.value_or(CKM_VENDOR_DEFINED));
+  const bool with_public_key = (shape.role == Role::kEncrypt || shape.role == Role::kVerify) &&
+                               !names.with_public_key.empty();
+  Operation operation{
+      .role = shape.role,
+      .algorithm =
+          Algorithm::find(with_public_key ? names.with_public_key : names.algorithm).value(),
+      .hash = names.hash.empty() ? std::nullopt : Algorithm::find(names.hash),
+      .mechanism = mechanism};
+  if (operation.algorithm == Algorithm() && assumptions_.size() < kMostAssumptions) {
+    ++assumptions_[fmt::format("{} is no algorithm that p11emu knows, and costs as \"default\"",
+                               mechanism ? mechanism_name(*mechanism) : "A mechanism in the log")];
+  }
+  const auto key = key_bits_.find(entry.number(shape.key));
+  const bool size_matters =
+      size_attribute_of(operation.algorithm.name()) || entry.function.starts_with("C_Generate");
+  if (key != key_bits_.end() && size_matters) {
+    set_key_bits(operation, key->second);
+  }
+  return operation;
+}
+
+Operation EntryDescriber::current(std::uint64_t session, OperationSet slot, Role role) {
+  const Operations& begun = sessions_[session];
+  if (const auto found = begun.find(slot); found != begun.end()) {
+    return found->second;
+  }
+  ++assumptions_["The log lacks the start of some operations, which cost as \"default\""];
+  return {role};
+}
+
+void EntryDescriber::settle_key_size(Call& call) {
+  Operation& operation = call.operation;
+  const std::string_view name = operation.algorithm.name();
+  const bool is_only_hashing = call.kind == CallKind::kUpdate && operation.hash;
+  if (operation.key_bits != 0 || !size_attribute_of(name) || is_only_hashing) {
+    return;
+  }
+  std::uint32_t bits = key_bits_shown_by(call);
+  if (bits == 0) {
+    bits = usual_key_bits(operation.algorithm);
+    ++assumptions_[fmt::format("The log does not give the size of some {} keys: assumed {} bits",
+                               name, bits)];
+  }
+  set_key_bits(operation, bits);
+}
+
+}  // namespace p11emu::clients

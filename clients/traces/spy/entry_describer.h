@@ -1,0 +1,40 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "clients/traces/spy/log_reader.h"
+#include "clients/traces/spy/shapes.h"
+#include "emulator/trace/search_numbers.h"
+
+namespace p11emu::clients {
+
+// What a log did not say, with the number of calls that each gap touches.
+using Assumptions = std::map<std::string, std::uint64_t>;
+
+// Turns one process's entries into calls, following its sessions and keys as the module would.
+class EntryDescriber {
+ public:
+  explicit EntryDescriber(Assumptions& assumptions) : assumptions_(assumptions) {}
+
+  // Leaves the call's times out.
+  TracedCall describe(const SpyEntry& entry, const Shape& shape);
+
+ private:
+  using Operations = std::map<OperationSet, Operation>;
+
+  void follow_objects(const SpyEntry& entry, TracedCall& traced);
+  void follow_sessions(const SpyEntry& entry, TracedCall& traced);
+  void describe_operation(const SpyEntry& entry, const Shape& shape, TracedCall& traced);
+  Operation named_operation(const SpyEntry& entry, const Shape& shape);
+  Operation current(std::uint64_t session, OperationSet slot, Role role);
+  void settle_key_size(Call& call);
+
+  Assumptions& assumptions_;
+  std::unordered_map<std::uint64_t, Operations> sessions_;
+  std::unordered_map<std::uint64_t, std::uint32_t> key_bits_;
+  // By the hash of a saved state's bytes.
+  std::unordered_map<std::size_t, Operations> saved_;
+  SearchNumbers searches_;
+};
+
+}  // namespace p11emu::clients

@@ -1,0 +1,198 @@
+#include "clients/traces/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+
+#include "clients/module/vocabulary.h"
+#include "clients/traces/leftovers.h"
+#include "clients/traces/wording.h"
+
+namespace p11emu::clients {
+namespace {
+
+constexpr std::size_t kLongestBar = 30;
+
+struct Totals {
+  // One of the calls, to name them by.
+  Call example;
+  std::uint64_t calls = 0;
+  std::uint64_t errors = 0;
+  std::uint64_t requests = 0;
+  ByteCount in;
+  ByteCount out;
+  Duration time{};
+
+  void add(const TracedCall& traced) {
+    ++calls;
+    errors += traced.result != 0 ? 1 : 0;
+    requests += traced.spent.requests;
+    if (traced.call.outcome == Outcome::kDone) {
+      in = in + traced.call.in.size + traced.call.signature;
+      out = out + traced.call.out.size;
+    }
+    time += traced.duration;
+  }
+};
+
+// Calls with the same one have the same row.
+using Kind = std::tuple<FunctionId, std::uint64_t, std::uint64_t>;
+
+Kind kind_of(const Call& call) {
+  const auto number = [&](const Operation& operation) -> std::uint64_t {
+    if (call.kind == CallKind::kManagement) {
+      return 0;
+    }
+    return operation.mechanism ? *operation.mechanism + std::uint64_t{512}
+                               : operation.algorithm.index() + 1;
+  };
+  return {call.function, number(call.operation), number(call.second)};
+}
+
+class Tally {
+ public:
+  explicit Tally(const Recording& recording)
+      : recording_(recording),
+        index_(recording.trace->index()),
+        purposes_(purposes_of(vocabulary())),
+        finders_(index_.processes.size()) {
+    recording.trace->for_each_call(
+        [this](const TracedThread& thread, const TracedCall& call) { add(thread, call); });
+  }
+
+  [[nodiscard]] Report report() const {
+    Report report{.name = {"summary", "The program's calls"},
+                  .facts = recording_.facts(),
+                  .tables = {functions_table(), sizes_table(), time_table(parts())},
+                  .notes = recording_.notes};
+    Leftovers left;
+    for (const LeftoverFinder& finder : finders_) {
+      finder.add_to(left);
+    }
+    report.facts.insert(report.facts.begin(), {{"profile", "Profile"}, profiles()});
+    report.facts.insert(
+        report.facts.end(),
+        {{{"errors", "Errors"}, all_.errors},
+         {{"requests", "Requests"}, if_device(all_.requests)},
+         {{"overruns", "Overruns"}, if_device(overruns_)},
+         {{"module_seconds", "Time in calls"}, if_timed(all_.time)},
+         {{"total_seconds", "First call to last"}, index_.last_end.time_since_epoch()},
+         {{"unclosed_sessions", "Sessions never closed"}, left.sessions},
+         {{"unclosed_objects", "Objects left in them"}, left.objects},
+         {{"unclosed_operations", "Operations left in them"}, left.operations}});
+    if (overruns_ > 0) {
+      report.notes.push_back(fmt::format(
+          "The host was slower than the device in {} of {} calls. 'p11emu predict' replays a trace "
+          "without that limit.",
+          overruns_, all_.calls));
+    }
+    return report;
+  }
+
+ private:
+  void add(const TracedThread& thread, const TracedCall& traced) {
+    const Call& call = traced.call;
+    all_.add(traced);
+    Totals& row = rows_.try_emplace(kind_of(call), Totals{call}).first->second;
+    row.add(traced);
+    if (const ByteCount size = call.in.size.empty() ? call.out.size : call.in.size;
+        call.outcome == Outcome::kDone && call.kind != CallKind::kManagement &&
+        call.kind != CallKind::kFinal && !size.empty()) {
+      // By powers of four.
+      sizes_[(std::bit_width(size.count() - 1) + 1) / 2].add(traced);
+    }
+    spent_ += traced.spent;
+    overruns_ += traced.overrun ? 1 : 0;
+    (traced.overrun ? overrun_time_ : own_work_) +=
+        traced.spent.total() == Duration::zero() ? traced.duration : traced.late;
+    finders_[thread.process].note(traced, purposes_[call.function]);
+  }
+
+  [[nodiscard]] Cell if_device(std::uint64_t count) const {
+    return std::ranges::any_of(index_.processes, &TracedProcess::has_device) ? count : Cell();
+  }
+  [[nodiscard]] Cell if_timed(const Cell& cell) const {
+    return recording_.is_spy_log ? Cell() : cell;
+  }
+
+  [[nodiscard]] Cell profiles() const {
+    std::set<std::string> names;
+    for (const TracedProcess& process : index_.processes) {
+      names.insert(process.profile);
+    }
+    return if_timed(fmt::format("{}", fmt::join(names, ", ")));
+  }
+
+  [[nodiscard]] Table functions_table() const {
+    Table table{{"functions", "By function and mechanism"},
+                {{"share", "share"},
+                 {"seconds", "time"},
+                 {"seconds_per_call", "per call"},
+                 {"calls", "calls"},
+                 {"errors", "errors"},
+                 {"requests", "requests"},
+                 {"bytes_in", "in"},
+                 {"bytes_out", "out"},
+                 {"function", "function"},
+                 {"mechanism", "mechanism"}}};
+    std::vector<Totals> rows;
+    std::ranges::transform(rows_, std::back_inserter(rows),
+                           [](const auto& row) { return row.second; });
+    std::ranges::stable_sort(rows, std::greater<>(),
+                             [](const Totals& row) { return std::pair(row.time, row.calls); });
+    for (const Totals& row : rows) {
+      table.rows.push_back({if_timed(Share{row.time / all_.time}), if_timed(row.time),
+                            if_timed(row.time / static_cast<double>(row.calls)), row.calls,
+                            row.errors, if_device(row.requests), row.in, row.out,
+                            function_name(row.example.function), mechanism_text(row.example)});
+    }
+    return table;
+  }
+
+  [[nodiscard]] Table sizes_table() const {
+    Table table{{"sizes", "Calls by the size of their data"},
+                {{"up_to_bytes", "up to"}, {"calls", "calls"}, {"seconds", "time"}, {"bar", " "}}};
+    std::uint64_t most = 0;
+    for (const auto& [power, totals] : sizes_) {
+      most = std::max(most, totals.calls);
+    }
+    for (const auto& [power, totals] : sizes_) {
+      table.rows.push_back({ByteCount(std::uint64_t{1} << (2 * power)), totals.calls,
+                            if_timed(totals.time),
+                            std::string((totals.calls * kLongestBar + most - 1) / most, '#')});
+    }
+    return table;
+  }
+
+  [[nodiscard]] std::vector<TimePart> parts() const {
+    std::vector<TimePart> parts = parts_of(spent_);
+    parts.insert(
+        parts.end(),
+        {{"overrun", overrun_time_, "the host computing for longer than the device would"},
+         {"module", own_work_, "the module's own work, beyond any time that the profile gives it"},
+         {"other", all_.time - spent_.total() - overrun_time_ - own_work_,
+          "injected stalls, and waking late from waits"}});
+    return parts;
+  }
+
+  const Recording& recording_;
+  const TraceIndex& index_;
+  Purposes purposes_;
+  std::vector<LeftoverFinder> finders_;
+  Totals all_;
+  std::map<Kind, Totals> rows_;
+  std::map<std::size_t, Totals> sizes_;
+  TimeSpent spent_;
+  std::uint64_t overruns_ = 0;
+  Duration overrun_time_{};
+  Duration own_work_{};
+};
+
+}  // namespace
+
+Report summarise(const Recording& recording) { return Tally(recording).report(); }
+
+}  // namespace p11emu::clients
