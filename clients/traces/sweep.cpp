@@ -102,7 +102,7 @@ Override parse_override(std::string_view text) {
   return change;
 }
 
-KeySweep Sweep::parse(std::string_view text) {
+KeySweep KeySweep::parse(std::string_view text) {
   const Override given = parse_override(text);
   const std::vector<std::string> ends = split(given.value, "..");
   KeySweep sweep{given.key, ends.size() == 2 ? steps_between(ends) : split(given.value, ",")};
