@@ -18,6 +18,8 @@ namespace {
 
 constexpr std::size_t kMostThreads = 1024;
 constexpr std::size_t kMostProcesses = 256;
+// Each caller may have a buffer of the input's size.
+constexpr ByteCount kMostBuffered{std::uint64_t{4} << 30};
 constexpr Duration kShortestInterval = std::chrono::nanoseconds(1);
 // For closing sessions, ending processes and writing the report.
 constexpr double kShareInReserve = 0.05;
@@ -123,6 +125,7 @@ class Measurement {
       report_.findings.push_back(fmt::format("{}: not supported ({}).", workload.name(), *refusal));
     }
     report_overruns(report_, DeviceStatistics(), statistics_, caller_time_);
+    report_contention(report_, lone_queued_, lone_time_);
     return std::move(report_);
   }
 
@@ -157,6 +160,11 @@ class Measurement {
         caller_time_ += result.elapsed * result.callers;
       }
     }
+    // Only other programs can keep a lone caller from a processor.
+    if (!sweep.closed_loop.empty()) {
+      lone_queued_ += sweep.closed_loop.front().queued;
+      lone_time_ += sweep.closed_loop.front().elapsed;
+    }
   }
 
   const LoadSettings& load_;
@@ -165,13 +173,25 @@ class Measurement {
   std::optional<Duration> interval_;
   std::optional<DeviceStatistics> statistics_;
   Duration caller_time_{};
+  Duration lone_queued_{};
+  Duration lone_time_{};
   Report report_ = concurrency_report();
 };
 
-Report measure(const BenchSettings& bench, const LoadSettings& load) {
-  if (load.threads.counts.empty() && load.processes.counts.empty()) {
+void check_counts(const LoadSettings& load) {
+  std::set<std::size_t> counts = load.threads.counts;
+  counts.insert(load.processes.counts.begin(), load.processes.counts.end());
+  if (counts.empty()) {
     throw UsageError("--threads and --processes cannot both be none");
   }
+  if (load.workload.size.value_or(0_B) * *counts.rbegin() > kMostBuffered) {
+    throw UsageError(fmt::format("--bytes times the number of callers must not exceed {}",
+                                 to_text(kMostBuffered)));
+  }
+}
+
+Report measure(const BenchSettings& bench, const LoadSettings& load) {
+  check_counts(load);
   const WorkloadChoice choice = workload_choice(bench, load);
   RealClock clock;
   const Instant start = clock.now();

@@ -13,11 +13,10 @@ namespace {
 // Of a run's length. A pause of the host near its end leaves a backlog too.
 constexpr double kHarmlessBacklog = 0.03;
 
-Duration time_runnable() {
+Duration time_on_processor() {
   timespec used{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec) +
-         time_queued_for_processor();
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
 }
 
 std::uint64_t arrivals_in(const Pace& pace) {
@@ -65,19 +64,23 @@ void Tally::add(const Tally& other) {
   latencies.add(other.latencies);
   first_due = std::min(first_due, other.first_due);
   last_return = std::max(last_return, other.last_return);
-  runnable += other.runnable;
+  running += other.running;
+  queued += other.queued;
 }
 
 Tally take_part(Run& run, const SessionOperation& operation, Clock& clock) {
   Tally tally;
-  const Duration runnable_before = time_runnable();
+  const Duration running_before = time_on_processor();
+  // It has been ready to run since the start.
+  const Duration queued_before = time_queued_for_processor() - (clock.now() - run.start);
   try {
     (run.pace.interval ? call_when_due : call_in_closed_loop)(run, operation, clock, tally);
   } catch (...) {
     run.stopped = true;
     throw;
   }
-  tally.runnable = time_runnable() - runnable_before;
+  tally.running = time_on_processor() - running_before;
+  tally.queued = time_queued_for_processor() - queued_before;
   return tally;
 }
 
@@ -88,7 +91,8 @@ LoadResult::LoadResult(std::size_t caller_count, const Run& run, const Tally& ta
       median(tally.latencies.percentile(0.5)),
       p90(tally.latencies.percentile(0.9)),
       p99(tally.latencies.percentile(0.99)),
-      longest(tally.latencies.longest()) {
+      longest(tally.latencies.longest()),
+      queued(tally.queued) {
   if (const auto& interval = run.pace.interval) {
     missed = arrivals_in(run.pace) - operations;
     const Duration offered = *interval * operations;
@@ -98,7 +102,7 @@ LoadResult::LoadResult(std::size_t caller_count, const Run& run, const Tally& ta
     elapsed = std::max(elapsed, offered);
   }
   per_second = static_cast<double>(operations) / to_seconds(elapsed);
-  runnable = tally.runnable / elapsed;
+  runnable = (tally.running + tally.queued) / elapsed;
 }
 
 }  // namespace p11emu::clients

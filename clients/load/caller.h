@@ -35,8 +35,9 @@ struct Tally {
   Latencies latencies;
   Instant first_due = Instant::max();
   Instant last_return = Instant::min();
-  // Spent on a processor or waiting for one.
-  Duration runnable{};
+  // Spent on a processor, and waiting for one.
+  Duration running{};
+  Duration queued{};
 };
 
 // If the operation throws, this stops the other callers too.
@@ -56,6 +57,8 @@ struct LoadResult {
   Duration longest;
   // How many callers were on a processor or waiting for one, on average.
   double runnable;
+  // How long they waited for one, in all.
+  Duration queued;
   // At a fixed rate: the calls that fell due but were never made, as no caller was free in time,
   std::uint64_t missed = 0;
   // and whether the run ended without a backlog.

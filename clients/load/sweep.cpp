@@ -77,8 +77,9 @@ class Sweeper {
     const Duration interval = *sweep_.interval;
     const bool can_keep_up = from_seconds(1 / closed.per_second) < interval;
     const Duration drain = can_keep_up ? lone_latency() : time_for_one_each(closed.callers);
-    const Duration length = std::max(next_length(drain), interval * kFewestArrivals);
-    if (!budget_.allows(length + drain)) {
+    const Duration shortest = interval * kFewestArrivals;
+    const Duration length = std::max(next_length(drain), shortest);
+    if (!budget_.allows(shortest + drain)) {
       sweep_.out_of_budget = true;
       return;
     }
@@ -100,8 +101,9 @@ class Sweeper {
 
   // At worst, if the peak so far is all that the device can do. Unknown before the first run.
   [[nodiscard]] Duration time_for_one_each(std::size_t count) const {
-    return sweep_.closed_loop.empty() ? Duration::zero()
-                                      : from_seconds(static_cast<double>(count) / peak());
+    return sweep_.closed_loop.empty()
+               ? Duration::zero()
+               : std::max(lone_latency(), from_seconds(static_cast<double>(count) / peak()));
   }
 
   [[nodiscard]] Duration lone_latency() const {

@@ -1,0 +1,3 @@
+add_executable(p11emu_bench_load main.cpp)
+target_link_libraries(p11emu_bench_load PRIVATE p11emu_clients_test_support)
+add_dependencies(p11emu_bench_load p11emu_module)
