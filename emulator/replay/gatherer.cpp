@@ -8,7 +8,7 @@ namespace {
 constexpr OperationSet kCoalesced = operations::kDigest | operations::kSign | operations::kVerify;
 
 bool asks_size(const TracedCall& traced) {
-  return traced.call.outcome == Outcome::kSizeQuery && traced.result == 0;
+  return traced.result == 0 ? traced.call.outcome == Outcome::kSizeQuery : traced.detail == 1;
 }
 
 std::optional<Interruption> interruption_by(const TracedCall& traced, Purpose purpose) {
@@ -51,8 +51,10 @@ void Gatherer::begin(const TracedCall& traced) {
     return each.slot == traced.uses && each.thread == call.thread;
   });
   if (can_coalesce(call.operation)) {
-    gatherings.push_back({traced.uses, call.thread, call.operation,
-                          Coalescer(capacity_, call.operation.role, logouts_)});
+    // In the order in which the layer flushes them.
+    gatherings.insert(std::ranges::upper_bound(gatherings, traced.uses, {}, &Gathering::slot),
+                      {traced.uses, call.thread, call.operation,
+                       Coalescer(capacity_, call.operation.role, logouts_)});
   }
 }
 

@@ -88,6 +88,7 @@ class Replay {
     std::unique_ptr<Player>& player = players_[turn.thread];
     if (!player) {
       player = std::make_unique<Player>(trace_, trace_.index().threads[turn.thread]);
+      order_.begin(turn.thread, player->traced);
     }
     do {
       if (!player->entered) {

@@ -36,6 +36,10 @@ ThreadOrder::ThreadOrder(const TraceIndex& index)
   release_successors();
 }
 
+void ThreadOrder::begin(std::size_t thread, const TracedCall& first) {
+  release_children(states_[thread], states_[thread].after, first.end());
+}
+
 std::optional<Instant> ThreadOrder::start_of(std::size_t thread, Mark last,
                                              const TracedCall& next) {
   State& state = states_[thread];
@@ -96,9 +100,7 @@ void ThreadOrder::satisfy(std::size_t thread, Mark mark) {
 void ThreadOrder::release_children(State& parent, Mark last, Instant before) {
   std::vector<std::size_t>& children = parent.children;
   for (; !children.empty() && threads_[children.back()].first_start < before; children.pop_back()) {
-    // A child that began during its parent's first call follows nothing of the parent's.
-    const bool follows = last.recorded <= threads_[children.back()].first_start;
-    satisfy(children.back(), follows ? last : parent.after);
+    satisfy(children.back(), last);
   }
 }
 

@@ -31,6 +31,8 @@ class ThreadOrder {
 
   explicit ThreadOrder(const TraceIndex& index);
 
+  // When the thread makes its first call.
+  void begin(std::size_t thread, const TracedCall& first);
   // When the thread starts `next`, having ended its last call at `last`. Empty if it must wait
   // for others: it will then be among the released.
   std::optional<Instant> start_of(std::size_t thread, Mark last, const TracedCall& next);

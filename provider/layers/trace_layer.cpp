@@ -41,6 +41,11 @@ struct EffectReader {
     traced.ends = ends ? set : 0;
   }
 
+  // Its outcome does not show that it only asked for a size, which coalescing must know.
+  void note_failed_query(const ByteOutput& output) const {
+    traced.detail = !status.ok() && output.is_size_query() ? 1 : 0;
+  }
+
   void operator()(const args::OpenSession& open) const {
     traced.slot = open.slot;
     traced.call.session = status.ok() ? open.session : CK_INVALID_HANDLE;
@@ -51,9 +56,11 @@ struct EffectReader {
   void operator()(const args::Begin& begin) const { works_on(set_of(begin.kind), false); }
   void operator()(const args::Step& step) const {
     works_on(set_of(step.kind), step.ends_operation(status));
+    note_failed_query(step.output);
   }
   void operator()(const args::DualStep& step) const {
     works_on(set_of(step.cipher) | set_of(step.hash), step.ends_operations(status));
+    note_failed_query(step.output);
   }
   void operator()(const args::MessageStep& step) const {
     works_on(set_of(step.kind), step.part == MessagePart::kClose && status.ok());

@@ -138,6 +138,7 @@ void EntryDescriber::follow_sessions(const SpyEntry& entry, TracedCall& traced) 
   } else if (function == "C_FindObjectsInit") {
     traced.detail = searches_.of(entry.contents_hash);
   } else if (function == "C_GetOperationState" && traced.call.outcome == Outcome::kDone) {
+    traced.call.out = entry.out.value_or(Buffer());
     if (saved_.size() == kMostSavedStates) {
       saved_.clear();
     }
