@@ -1,0 +1,170 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "tests/emulator/trace/made_trace.h"
+#include "tests/support/paths.h"
+
+namespace p11emu::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::vector<TracedCall> random_calls(std::size_t count) {
+  std::mt19937_64 random(1);
+  const std::vector<Algorithm> algorithms = Algorithm::all();
+  const auto number = [&](int most_bits) { return random() >> (63 - random() % most_bits); };
+  const auto time = [&] { return Duration(static_cast<double>(number(32))); };
+  const auto operation = [&] {
+    return Operation{Role(random() % 6), algorithms[random() % algorithms.size()],
+                     random() % 2 == 0 ? std::nullopt : Algorithm::find("sha1"),
+                     static_cast<std::uint32_t>(number(32)),
+                     random() % 4 == 0 ? std::nullopt : std::optional<std::uint32_t>(number(32))};
+  };
+  const auto buffer = [&] {
+    return Buffer{ByteCount(number(36)), static_cast<std::uint16_t>(number(12))};
+  };
+  std::vector<TracedCall> calls;
+  for (Instant now; calls.size() < count; now = calls.back().end() + time()) {
+    calls.push_back(
+        {{1, number(64), static_cast<FunctionId>(random()), CallKind(random() % 6),
+          Outcome(random() % 3), operation(), operation(), buffer(), buffer(), buffer().size},
+         now,
+         time(),
+         number(64),
+         static_cast<OperationSet>(random()),
+         static_cast<OperationSet>(random()),
+         number(64),
+         number(64),
+         {number(64), number(64)},
+         number(64),
+         {number(20), time(), time(), time(), time() - time(), time(), time(), time()},
+         time(),
+         random() % 2 == 0});
+  }
+  return calls;
+}
+
+std::string message_for(const std::filesystem::path& path) {
+  try {
+    const Trace trace(path);
+    return trace.index().flaws.empty() ? "" : trace.index().flaws.front();
+  } catch (const BadTrace& bad) {
+    return bad.what();
+  }
+}
+
+TEST(TraceFormat, KeepsEveryField) {
+  MadeTrace made;
+  const std::vector<TracedCall> calls = random_calls(5000);
+  made.thread(calls);
+  EXPECT_TRUE(calls_in(made.path()) == calls);
+  EXPECT_EQ(message_for(made.path()), "");
+}
+
+TEST(TraceFormat, IsReadUpToAnyCut) {
+  MadeTrace made;
+  const std::vector<TracedCall> calls = random_calls(200);
+  made.thread(calls);
+  const std::string whole = made.sandbox.read("trace");
+  std::size_t most = 0;
+  for (std::size_t size = sizeof(TraceHeader); size < whole.size(); size += 397) {
+    const auto cut = made.sandbox.write("cut", whole.substr(0, size));
+    EXPECT_THAT(message_for(cut), HasSubstr("is truncated"));
+    const std::vector<TracedCall> read = calls_in(cut);
+    ASSERT_GE(read.size(), std::exchange(most, read.size()));
+    ASSERT_TRUE(std::equal(read.begin(), read.end(), calls.begin()));
+  }
+  EXPECT_EQ(most, calls.size());
+}
+
+TEST(TraceFormat, NamesWhatIsWrongWithAFile) {
+  const MadeTrace made;
+  const Sandbox& sandbox = made.sandbox;
+  std::string bytes = sandbox.read("trace");
+  EXPECT_THAT(message_for(sandbox.path("missing")), HasSubstr("No such file"));
+  EXPECT_THAT(message_for(sandbox.path()), HasSubstr("not a regular file"));
+  EXPECT_THAT(message_for(sandbox.write("a", "")), HasSubstr("is empty"));
+  EXPECT_THAT(message_for(sandbox.write("a", "hello")), HasSubstr("not a p11emu trace"));
+  EXPECT_THAT(message_for(sandbox.write("a", bytes.substr(0, 9))), HasSubstr("is truncated"));
+  bytes[offsetof(TraceHeader, format)] = 2;
+  EXPECT_THAT(message_for(sandbox.write("a", bytes)), HasSubstr("from a newer p11emu"));
+  EXPECT_THROW(TraceFile(sandbox.path("a")), BadTrace);
+  EXPECT_EQ(sandbox.read("a"), bytes);
+}
+
+TEST(TraceFormat, SkipsWhatALaterReleaseAdds) {
+  MadeTrace made;
+  made.thread({digest_call(0)});
+  made.thread({plain_call(Function::C_Logout, 5)});
+  std::string bytes = made.sandbox.read("trace");
+  bytes.replace(bytes.find("sha256"), 6, "sha999");
+  // The last chunk has a thread's record of six bytes, and then the call's.
+  bytes[bytes.rfind("chnk") + sizeof(ChunkHeader) + 6] = 99;
+  const Trace trace(made.sandbox.write("later", bytes));
+  EXPECT_EQ(trace.index().calls, 1);
+  EXPECT_THAT(trace.index().flaws,
+              ElementsAre(HasSubstr("records from a newer"), HasSubstr("algorithms from a newer")));
+}
+
+TEST(TraceFormat, PutsALaterBootAfterAnEarlierOne) {
+  MadeTrace made;
+  made.process({.boot = "first"});
+  made.thread({digest_call(9000, 10)});
+  made.process({.boot = "second"});
+  made.thread({digest_call(5, 20)});
+  EXPECT_EQ(calls_in(made.path()).back().start, Instant(us(10)));
+}
+
+// pkcs11-tool signing 3000 bytes with SHA256-RSA-PKCS and a key of 2048 bits, on pci-3des.
+TEST(TraceFormat, OpensFormat1) {
+  const auto path = source_path("tests/emulator/trace/format-1.trace");
+  EXPECT_EQ(message_for(path), "");
+  EXPECT_EQ(Trace(path).index().processes.at(0).name, "pkcs11-tool");
+  EXPECT_EQ(Trace(path).index().processes.at(0).profile, "pci-3des");
+  ByteCount signed_bytes;
+  TracedCall last;
+  for (const TracedCall& traced : calls_in(path)) {
+    signed_bytes = signed_bytes + traced.call.in.size;
+    last = traced.call.kind == CallKind::kFinal ? traced : last;
+  }
+  EXPECT_EQ(signed_bytes, 3000_B);
+  EXPECT_EQ(function_names()[last.call.function], "C_SignFinal");
+  EXPECT_TRUE(
+      (last.call.operation == Operation{Role::kSign, *Algorithm::find("rsa-private"),
+                                        Algorithm::find("sha256"), 2048, CKM_SHA256_RSA_PKCS}));
+  EXPECT_EQ(last.call.out.size, 256_B);
+  EXPECT_EQ(last.ends, operations::kSign);
+  EXPECT_EQ(last.spent.setup, us(60));
+  EXPECT_EQ(last.spent.engine, us(25000));
+}
+
+TEST(TraceFormat, ReplaysAllThatItReadsOfADamagedFile) {
+  MadeTrace made;
+  made.thread(random_calls(20));
+  made.thread(random_calls(20));
+  const std::string whole = made.sandbox.read("trace");
+  const Scenario scenario{profile_from("device.setup = '1us'"), 64_B, {true, true, true}};
+  std::mt19937 random(1);
+  int flawed = 0;
+  for (int round = 0; round < 500; ++round) {
+    std::string bytes = whole;
+    for (int change = 0; change < 4; ++change) {
+      const std::size_t block = 1 + random() % (whole.size() / kTraceBlock - 1);
+      bytes[block * kTraceBlock + random() % (random() % 2 == 0 ? 40 : 2000)] =
+          static_cast<char>(random());
+    }
+    const Trace trace(made.sandbox.write("damaged", bytes));
+    flawed += trace.index().flaws.empty() ? 0 : 1;
+    std::uint64_t replayed = 0;
+    for (const auto& function : replay(trace, scenario, vocabulary()).functions) {
+      replayed += function.calls;
+    }
+    ASSERT_EQ(replayed, trace.index().calls) << round;
+  }
+  EXPECT_GT(flawed, 100);
+}
+
+}  // namespace
+}  // namespace p11emu::test

@@ -1,0 +1,176 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "emulator/replay/advice.h"
+#include "tests/emulator/trace/made_trace.h"
+
+namespace p11emu::test {
+namespace {
+
+using enum Function;
+
+constexpr std::string_view kOneEngine = "device.setup = '100us'";
+constexpr std::string_view kManyEngines = "device.setup = '100us'\nengines.main = 8";
+
+TEST(Replay, KeepsPausesAndDropsTheHostsTime) {
+  MadeTrace made;
+  made.thread({plain_call(C_Initialize, 0, 300), digest_call(310, 500), digest_call(830, 40)});
+  const Prediction prediction = made.on("driver.call = '1us'\ndevice.setup = '100us'");
+  EXPECT_EQ(prediction.spent.total(), us(202));
+  EXPECT_EQ(prediction.total_time, us(10 + 101 + 20 + 101));
+  EXPECT_EQ(prediction.host_excess, us(300 + 399));
+}
+
+TEST(Replay, MakesThreadsContendForEngines) {
+  MadeTrace made;
+  made.thread({digest_call(0, 5), digest_call(5, 5)});
+  made.thread({digest_call(1, 5), digest_call(6, 5)});
+  EXPECT_EQ(made.on(kOneEngine).total_time, us(400));
+  EXPECT_EQ(made.on(kOneEngine).spent.queue, us(99 + 100 + 100));
+  EXPECT_EQ(made.on(kManyEngines).total_time, us(201));
+}
+
+TEST(Replay, LetsOthersInBetweenThePartsOfASplitCall) {
+  MadeTrace made;
+  made.thread({digest_call(0, 50)});
+  TracedCall small = digest_call(10, 50);
+  small.call.function = static_cast<FunctionId>(C_Sign);
+  small.call.in.size = 1_B;
+  made.thread({small});
+  const Prediction prediction = made.on("device.setup = '100us'\ndriver.max_request = '25B'");
+  EXPECT_EQ(prediction.functions[small.call.function].time, us(190));
+  EXPECT_EQ(prediction.total_time, us(500));
+}
+
+TEST(Replay, RunsAScriptsProcessesOneAfterTheOther) {
+  MadeTrace made;
+  for (const double start : {0, 1010, 2020}) {
+    made.process({.id = 10 + static_cast<std::uint64_t>(start), .parent_id = 1});
+    made.thread({digest_call(start, 1000)});
+  }
+  EXPECT_EQ(made.on(kManyEngines).total_time, us(320));
+  EXPECT_EQ(made.on("device.setup = '5ms'\nengines.main = 8").total_time, us(15020));
+}
+
+TEST(Replay, StartsWorkersAfterTheSetUpAndWaitsForThem) {
+  MadeTrace made;
+  made.thread({digest_call(0, 1000), digest_call(3030, 1000)});
+  made.thread({digest_call(1010, 1000), digest_call(2010, 1000)});
+  made.thread({digest_call(1020, 1000)});
+  EXPECT_EQ(made.on(kManyEngines).total_time, us(100 + 10 + 200 + 20 + 100));
+  EXPECT_EQ(made.on("device.setup = '5ms'\nengines.main = 8").total_time, us(20030));
+}
+
+TEST(Replay, StartsAForkedChildAfterItsParentsSetUp) {
+  MadeTrace made;
+  made.thread({digest_call(0), plain_call(C_Finalize, 40), plain_call(C_Initialize, 41)});
+  made.process({.id = 11, .parent_id = 10});
+  made.thread({digest_call(11), digest_call(50)});
+  EXPECT_EQ(made.on(kManyEngines).total_time, us(100 + 10 + 100 + 38 + 100));
+}
+
+TEST(Replay, GivesAnyTraceBackOnTheDeviceThatMadeIt) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 100; ++round) {
+    MadeTrace made;
+    std::uint64_t count = 0;
+    // Many instants coincide, which must not make threads wait for each other.
+    const double each = round % 2;
+    for (std::uint64_t thread = 0; thread < 8; ++thread) {
+      if (random() % 3 == 0) {
+        made.process({.id = thread, .parent_id = random() % 8});
+      }
+      std::vector<TracedCall> calls;
+      for (auto now = static_cast<double>(random() % 20); calls.empty() || random() % 3 != 0;
+           ++count) {
+        calls.push_back(digest_call(now, each));
+        now += each + static_cast<double>(random() % 4 == 0 ? random() % 15 : 0);
+      }
+      made.thread(calls);
+    }
+    const Prediction same =
+        made.on("engines.main = 8\ndevice.setup = '" + std::to_string(each) + "us'");
+    EXPECT_EQ(same.total_time, Trace(made.path()).index().last_end.time_since_epoch()) << round;
+    EXPECT_EQ(made.on(kOneEngine).spent.requests, count) << round;
+  }
+}
+
+std::vector<TracedCall> connection(double start) {
+  std::vector<TracedCall> calls;
+  for (const Function function : {C_OpenSession, C_Login, C_FindObjectsInit, C_FindObjects,
+                                  C_FindObjectsFinal, C_Logout, C_CloseSession}) {
+    TracedCall& call = calls.emplace_back(plain_call(function, start++));
+    call.detail = function == C_Login || function == C_FindObjectsInit ? 1 : 0;
+    call.ends = function == C_FindObjectsFinal ? operations::kSearch : 0;
+  }
+  calls.push_back(digest_call(start));
+  return calls;
+}
+
+std::vector<std::pair<std::string_view, Duration>> advice_on(std::string_view profile) {
+  MadeTrace made;
+  for (const double start : {0, 10, 20}) {
+    made.thread(connection(start));
+  }
+  std::vector<std::pair<std::string_view, Duration>> savings;
+  const Trace trace(made.path());
+  for (const Advice& advice :
+       advise(trace, {profile_from(profile)}, made.on(profile), {100e6}, vocabulary())) {
+    savings.emplace_back(advice.key, std::chrono::round<std::chrono::nanoseconds>(advice.saved));
+  }
+  return savings;
+}
+
+TEST(Advising, RanksChangesByWhatTheirReplaysSave) {
+  const decltype(advice_on("")) expected = {{"keep-login", us(2 * 5000)},
+                                            {"keep-handles", us(2 * 3 * 700)},
+                                            {"keep-sessions", us(2 * 300)},
+                                            {"hash-on-host", us(3 * (100 - 1))}};
+  EXPECT_EQ(advice_on(R"(calls = { C_Login = "5ms", "C_Find*" = "700us", C_OpenSession = "300us" }
+                         algorithms.sha256.throughput = "1MB/s")"),
+            expected);
+}
+
+TEST(Advising, GivesNoneThatSavesNothing) {
+  EXPECT_TRUE(advice_on("algorithms.sha256.throughput = '1GB/s'\ndevice.jitter = 0.5").empty());
+  EXPECT_TRUE(advice_on("algorithms.sha256 = { engine = 'host', throughput = '1MB/s' }").empty());
+}
+
+TEST(Replay, ReportsWhatADeviceWouldRefuse) {
+  MadeTrace made;
+  TracedCall update = digest_call(2);
+  update.call.kind = CallKind::kUpdate;
+  made.thread({digest_call(0), update});
+  const Prediction single_step = made.on("device.multipart = false");
+  ASSERT_EQ(single_step.refused_calls, 1);
+  EXPECT_EQ(single_step.refusals.begin()->first.cause, Refusal::Cause::kSingleStep);
+  const Prediction lacking = made.on("algorithms.digest.supported = false");
+  EXPECT_EQ(lacking.refused_calls, 2);
+  EXPECT_EQ(lacking.refusals.begin()->first.algorithm, "sha256");
+  EXPECT_EQ(lacking.spent.requests, 0);
+}
+
+TEST(Overrides, ActAsAFileThatExtendsTheProfile) {
+  const std::vector<Override> changes = {
+      {"bus.bandwidth", "528MB/s"},  {"engines.main", "4"},
+      {"device.multipart", "false"}, {"device.jitter", "0.25"},
+      {"calls.C_Find*", "\"2 ms\""}, {"algorithms.rsa-private.per_op", "{2048='1ms'}"}};
+  Profile changed = load_profile("pci-3des", vocabulary(), {}, changes);
+  const Profile expected = profile_from(R"(extends = "pci-3des"
+    bus.bandwidth = "528MB/s"
+    engines.main = 4
+    device = { multipart = false, jitter = 0.25 }
+    calls."C_Find*" = "2ms"
+    algorithms.rsa-private.per_op = { 2048 = "1ms" })");
+  EXPECT_EQ(std::exchange(changed.name, expected.name), "pci-3des");
+  changed.fingerprint = expected.fingerprint;
+  EXPECT_TRUE(changed == expected);
+  for (const Override& bad :
+       {Override{"bus.bandwith", "1MB/s"}, {"extends", "none"}, {"device.setup", "5"}}) {
+    EXPECT_THROW(load_profile("pci-3des", vocabulary(), {}, {&bad, 1}), BadSetting) << bad.key;
+  }
+}
+
+}  // namespace
+}  // namespace p11emu::test

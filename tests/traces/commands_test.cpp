@@ -1,0 +1,142 @@
+#include "tests/clients/command/fixture.h"
+
+namespace p11emu::test {
+namespace {
+
+class TraceCommands : public CommandTest {
+ protected:
+  // hash.sh makes 64 updates of 64 bytes, and C_DigestFinal.
+  TraceCommands() {
+    sandbox.write("message", std::string(4096, 'm'));
+    sandbox.write(
+        "hash.sh",
+        "pkcs11-tool --module $P11EMU_MODULE --hash -m SHA256 -i message -o digest 2>/dev/null");
+    sandbox.write("slow.toml", "device.setup = '100us'");
+    output_of("pkcs11-tool --module $MODULE --init-token --label demo --so-pin 12345678");
+  }
+
+  void record() { p11emu("run --trace app.trace -- sh hash.sh"); }
+};
+
+TEST_F(TraceCommands, RunSummarisesOnStandardError) {
+  const CommandResult result = sandbox.run(
+      "$P11EMU run --profile slow.toml --format json -- sh -c 'sh hash.sh; mkdir d; cp message d; "
+      "cd d; sh ../hash.sh; echo mine'");
+  EXPECT_EQ(result.out, "mine\n");
+  const JsonFields summary(result.err);
+  EXPECT_EQ(summary.number("/processes"), 2);
+  EXPECT_EQ(summary.number("/requests"), 130);
+  EXPECT_GE(summary.number("/module_seconds"), 0.0129);
+  EXPECT_EQ(summary.text("/time/0/part"), "setup");
+  EXPECT_NEAR(summary.number("/time/0/seconds"), 0.013, 1e-9);
+  EXPECT_EQ(summary.number("/sizes/0/up_to_bytes"), 64);
+  EXPECT_EQ(summary.number("/sizes/0/calls"), 128);
+  EXPECT_TRUE(summary.has("/advice/1/key"));
+}
+
+TEST_F(TraceCommands, RunPassesOnArgumentsStatusAndSignals) {
+  EXPECT_EQ(p11emu("run -- printf '<%s>' '[a,b]' '' -- --profile '{}' %%"),
+            "<[a,b]><><--><--profile><{}><%%>");
+  EXPECT_EQ(sandbox.run("$P11EMU run -- sh -c 'exit 7'").status, 7);
+  EXPECT_EQ(sandbox.run("trap '' CHLD; exec $P11EMU run -- sh -c 'exit 7' 2>/dev/full").status, 7);
+  EXPECT_EQ(sandbox.run("$P11EMU run -- sh -c 'rm $P11EMU_TRACE; kill -KILL $$'").status, 137);
+  expect_error("run -- ./missing", 127, "cannot run \"./missing\"");
+  EXPECT_EQ(sandbox
+                .run(R"sh(mkfifo ready
+    $P11EMU run -- sh -c 'trap "exit 42" TERM; echo > ready; while :; do sleep 0.05; done' &
+    read < ready; kill -TERM $!; wait $!)sh")
+                .status,
+            42);
+}
+
+TEST_F(TraceCommands, RunKeepsTheDeviceForAWholeScript) {
+  sandbox.write("faulty.toml", "[[faults]]\ncall = 'C_DigestFinal'\nafter = 1\ncount = 1");
+  EXPECT_EQ(p11emu("run --profile faulty.toml -- sh -c 'for n in 1 2 3; do sh hash.sh >/dev/null; "
+                   "echo $?; done'"),
+            "0\n1\n0\n");
+}
+
+TEST_F(TraceCommands, RunReplacesOnlyATrace) {
+  record();
+  record();
+  EXPECT_EQ(json("trace app.trace").number("/processes"), 1);
+  expect_error("run --trace message -- true", 1, "is not a p11emu trace");
+  EXPECT_EQ(sandbox.read("message").size(), 4096);
+  EXPECT_THAT(sandbox.run("$P11EMU run -- true").err, HasSubstr("did not use p11emu"));
+}
+
+TEST_F(TraceCommands, TracePrintsAndExportsEveryCall) {
+  record();
+  const auto calls = static_cast<int>(json("trace app.trace").number("/calls"));
+  const std::string text = p11emu("trace app.trace --as text");
+  EXPECT_EQ(std::ranges::count(text, '\n'), calls + 1);
+  EXPECT_THAT(text, testing::ContainsRegex(
+                        R"(C_DigestUpdate\(CKM_SHA256, session=[0-9]+, in=64\) = CKR_OK)"));
+  const JsonFields events(p11emu("trace app.trace --as perfetto"));
+  EXPECT_EQ(events.text("/traceEvents/0/args/name"), "pkcs11-tool");
+  EXPECT_EQ(events.text("/traceEvents/" + std::to_string(calls) + "/name"), "C_Finalize");
+}
+
+TEST_F(TraceCommands, PredictAnswersWhatIfs) {
+  record();
+  const std::string slow = "predict --trace app.trace --profile slow.toml";
+  const JsonFields plain = json(slow);
+  EXPECT_EQ(plain.number("/calls"), json("trace app.trace").number("/calls"));
+  EXPECT_EQ(plain.number("/requests"), 65);
+  EXPECT_NEAR(plain.number("/module_seconds"), 65e-4, 1e-12);
+  EXPECT_GT(plain.number("/total_seconds"), 65e-4);
+  EXPECT_EQ(plain.text("/advice/1/key"), "coalesce");
+  EXPECT_NEAR(plain.number("/advice/1/saved_seconds"), 64e-4, 1e-12);
+  EXPECT_EQ(json(slow + " --coalesce 1KiB").number("/requests"), 5);
+  EXPECT_NEAR(
+      json(slow + " --set device.setup=1ms --set bus.round_trip=2ms").number("/module_seconds"),
+      0.195, 1e-12);
+
+  const JsonFields swept = json(slow + " --sweep device.setup=10us..100ms --html plot.html");
+  EXPECT_NEAR(swept.number("/sweep/4/module_seconds"), 65e-3, 1e-12);
+  EXPECT_THAT(sandbox.read("plot.html"), HasSubstr("Time against device.setup"));
+  EXPECT_EQ(json(slow + " --sweep coalesce=off,2KiB").number("/sweep/1/requests"), 3);
+}
+
+TEST_F(TraceCommands, PredictRanksDevicesThatRefuseLast) {
+  record();
+  sandbox.write("single.toml", "device.multipart = false");
+  const JsonFields ranked =
+      json("predict --trace app.trace --profile single.toml,usb-token --profile pci-3des");
+  EXPECT_EQ(ranked.text("/devices/0/profile"), "pci-3des");
+  EXPECT_EQ(ranked.text("/devices/2/profile"), "single.toml");
+  EXPECT_EQ(ranked.number("/refusals/0/calls"), 64);
+  EXPECT_EQ(json("predict --trace app.trace --profile single.toml --coalesce 8KiB")
+                .number("/refused_calls"),
+            0);
+}
+
+TEST_F(TraceCommands, BadInputGetsItsCause) {
+  record();
+  const std::string predict = "predict --profile pci-3des --trace ";
+  expect_error(predict + "message", 1, "is not a p11emu trace, nor a log");
+  expect_error(predict + "$MODULE", 1, "is not a p11emu trace, nor a log");
+  expect_error(predict + "app.trace --set bus.speed=1MB/s", 1, "bus.speed: unknown key");
+  expect_error(predict + "app.trace --set bus.bandwidth", 2, "expected KEY=VALUE");
+  expect_error(predict + "app.trace --sweep device.dual=serial..parallel", 2, "expected a range");
+  expect_error("predict --trace app.trace", 2, "--profile is required");
+  output_of("head -c 5000 app.trace > cut");
+  EXPECT_THAT(sandbox.run("$P11EMU " + predict + "cut").err, HasSubstr("\"cut\" is truncated"));
+}
+
+TEST_F(TraceCommands, NamesStayText) {
+  sandbox.write("=<b>.toml", "");
+  output_of(R"sh(ln -s "$(command -v pkcs11-tool)" $'"\xff\\'
+    P11EMU_PROFILE='=<b>.toml' P11EMU_TRACE=app.trace ./$'"\xff\\' --module $MODULE -L)sh");
+  EXPECT_EQ(JsonFields(p11emu("trace app.trace --as perfetto")).text("/traceEvents/0/args/name"),
+            "\"?\\");
+  for (const std::string command :
+       {"trace app.trace", "predict --trace app.trace --profile '=<b>.toml'"}) {
+    EXPECT_THAT(p11emu(command + " --format csv --html page.html"), HasSubstr("'=<b>.toml"));
+    EXPECT_THAT(sandbox.read("page.html"), HasSubstr("=&lt;b&gt;.toml"));
+    EXPECT_THAT(sandbox.read("page.html"), Not(HasSubstr("<b>.toml")));
+  }
+}
+
+}  // namespace
+}  // namespace p11emu::test
