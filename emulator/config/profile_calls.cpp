@@ -17,9 +17,19 @@ std::bitset<256> functions_matching(const std::string& glob, Value where,
   }
 }
 
+std::bitset<256> computing_functions(const Vocabulary& vocabulary) {
+  std::bitset<256> functions;
+  for (const char* glob : {"*crypt*", "*Digest*", "*Sign*", "*Verify*", "C_Generate*", "*WrapKey",
+                           "C_DeriveKey", "C_SeedRandom"}) {
+    functions |= vocabulary.parse_functions(glob);
+  }
+  return functions;
+}
+
 Fault read_fault(Value table, const Vocabulary& vocabulary) {
   const auto parse_code = [&](std::string_view text) { return vocabulary.parse_error_code(text); };
   Fault fault;
+  bool has_duration = false;
   table.read({
       {"call", [&](Value v) { fault.functions = functions_matching(v.text(), v, vocabulary); }},
       {"after", [&](Value v) { fault.after = v.integer(0, INT64_MAX); }},
@@ -30,8 +40,19 @@ Fault read_fault(Value table, const Vocabulary& vocabulary) {
          fault.effect = FaultEffect(v.choice({"error", "stall", "reset", "unplug"}));
        }},
       {"code", [&](Value v) { fault.code = v.quantity(parse_code); }},
-      {"duration", [&](Value v) { fault.duration = v.quantity(parse_duration); }},
+      {"duration",
+       [&](Value v) {
+         fault.duration = v.quantity(parse_duration);
+         has_duration = true;
+       }},
   });
+  if (fault.effect == FaultEffect::kStall && !has_duration) {
+    table.fail("expected a `duration` for the stall");
+  }
+  if (fault.effect == FaultEffect::kError && fault.duration > Duration::zero()) {
+    table.fail(
+        R"(an error has no duration; expected effect = "stall", with a `code` to fail with)");
+  }
   return fault;
 }
 
@@ -39,7 +60,11 @@ Fault read_fault(Value table, const Vocabulary& vocabulary) {
 
 void read_calls(Value table, const Vocabulary& vocabulary, std::map<FunctionId, Duration>& calls) {
   for (Value member : table.members()) {
-    const auto functions = functions_matching(member.key(), member, vocabulary);
+    const auto functions =
+        functions_matching(member.key(), member, vocabulary) & ~computing_functions(vocabulary);
+    if (functions.none()) {
+      member.fail("expected a management call; [algorithms] has the costs of this one");
+    }
     const Duration per_op = member.quantity(parse_duration);
     for (std::size_t id = 0; id < functions.size(); ++id) {
       if (functions[id]) {

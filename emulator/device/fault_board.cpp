@@ -52,4 +52,10 @@ std::optional<Fault> FaultBoard::note_call(FunctionId function) {
   return striking;
 }
 
+void FaultBoard::take_back_call(FunctionId function) {
+  for (Armed& armed : std::span(faults_).first(count_)) {
+    armed.calls -= armed.fault.functions[function] && armed.calls > 0 ? 1 : 0;
+  }
+}
+
 }  // namespace p11emu

@@ -28,6 +28,8 @@ class FaultBoard {
 
   // Counts a call towards every fault that names its function; the first that is due strikes.
   std::optional<Fault> note_call(FunctionId function);
+  // For a call that was spared, and then turned out to be a size query.
+  void take_back_call(FunctionId function);
 
  private:
   struct Armed {

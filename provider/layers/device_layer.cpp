@@ -13,9 +13,7 @@ Status DeviceLayer::handle(const Invocation& call) {
   if (call.timeline == nullptr) {
     return status;
   }
-  for (Plan plan(profile_, record); !plan.done();) {
-    call.timeline->add(plan.next());
-  }
+  call.timeline->add(Plan(profile_, record));
   return status;
 }
 

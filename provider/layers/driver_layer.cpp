@@ -38,15 +38,14 @@ bool DriverLayer::is_free(const Invocation& call) const {
   Timeline timeline(device_, start + device_.profile().driver.call,
                     traced != nullptr ? &traced->spent : nullptr);
   const Status status = below().handle({call.function, call.session, call.arguments, &timeline});
-
   ++calls_;
-  if (timeline.requests() > 0) {
-    requests_ += timeline.requests();
+  if (!timeline.book_the_rest()) {
+    return lost_request();
   }
+
   const Duration late = clock.now() - timeline.due();
   if (late <= Duration::zero()) {
-    clock.wait_until(timeline.due() - unseen_);
-    return status;
+    return timeline.wait_until(timeline.due() - unseen_) ? status : lost_request();
   }
   late_nanoseconds_ += static_cast<std::uint64_t>(late.count());
   if (traced != nullptr) {
@@ -58,6 +57,12 @@ bool DriverLayer::is_free(const Invocation& call) const {
     device_.note_overrun();
   }
   return status;
+}
+
+Status DriverLayer::lost_request() const {
+  const bool unplugged =
+      device_.presence().condition(device_.clock().now()) == Condition::kUnplugged;
+  return unplugged ? CKR_DEVICE_REMOVED : CKR_DEVICE_ERROR;
 }
 
 Status DriverLayer::handle(const Invocation& call) {

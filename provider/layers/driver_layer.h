@@ -20,10 +20,11 @@ class DriverLayer final : public StackedLayer {
   Status handle_traced(const Invocation& call, TracedCall& traced);
 
   [[nodiscard]] DeviceStatistics statistics() const {
-    return {calls_, requests_, overruns_, late_nanoseconds_};
+    return {calls_, device_.requests(), overruns_, late_nanoseconds_};
   }
 
  private:
+  Status lost_request() const;
   [[nodiscard]] bool is_free(const Invocation& call) const;
   Status run(const Invocation& call, Instant start, TracedCall* traced);
 
@@ -32,7 +33,6 @@ class DriverLayer final : public StackedLayer {
   Duration unseen_;
   bool init_is_free_ = false;
   std::atomic<std::uint64_t> calls_ = 0;
-  std::atomic<std::uint64_t> requests_ = 0;
   std::atomic<std::uint64_t> overruns_ = 0;
   std::atomic<std::uint64_t> late_nanoseconds_ = 0;
 };

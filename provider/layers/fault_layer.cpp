@@ -5,9 +5,6 @@
 namespace p11emu {
 namespace {
 
-// How soon a stalled call notices `p11emu fault clear`.
-constexpr Duration kStallSlice = std::chrono::milliseconds(20);
-
 // The calls that follow the convention for size queries.
 auto& output_of(args::GetSlotList& call) { return call.slots; }
 auto& output_of(args::GetMechanismList& call) { return call.mechanisms; }
@@ -48,12 +45,23 @@ Status FaultLayer::handle(const Invocation& call) {
     return below().handle(call);
   }
   // A call on a dead session never reaches the device.
-  if (call.session != CK_INVALID_HANDLE) {
-    P11EMU_TRY(below().handle(call.unpriced(args::Abort{0, CKR_OK})));
-  }
+  P11EMU_TRY(touch_session(call));
   const std::uint64_t clearings = device_.faults().clearings();
   const std::optional<Fault> fault = device_.note_call(function);
-  return fault ? strike(call, *fault, clearings) : below().handle(call);
+  if (fault) {
+    return strike(call, *fault, clearings);
+  }
+  const Status status = below().handle(call);
+  if (status == CKR_BUFFER_TOO_SMALL) {
+    device_.take_back_call(function);
+  }
+  return status;
+}
+
+// Checks that the call's session is alive, and keeps it from idling out.
+Status FaultLayer::touch_session(const Invocation& call) {
+  return call.session == CK_INVALID_HANDLE ? CKR_OK
+                                           : below().handle(call.unpriced(args::Abort{0, CKR_OK}));
 }
 
 Status FaultLayer::strike(const Invocation& call, const Fault& fault, std::uint64_t clearings) {
@@ -64,16 +72,16 @@ Status FaultLayer::strike(const Invocation& call, const Fault& fault, std::uint6
   }
   if (fault.effect == FaultEffect::kStall) {
     for (Duration left = fault.duration;
-         left > Duration::zero() && device_.faults().clearings() == clearings;
-         left -= kStallSlice) {
+         left > Duration::zero() && device_.faults().clearings() == clearings; left -= kWaitSlice) {
       P11EMU_TRY(require(!finalizing_, CKR_CRYPTOKI_NOT_INITIALIZED));
-      call.timeline->pause(std::min(left, kStallSlice));
+      P11EMU_TRY(touch_session(call));
+      call.timeline->pause(std::min(left, kWaitSlice));
     }
     if (!fault.code) {
       return below().handle(call);
     }
   }
-  call.timeline->add({.request = price(device_.profile(), {})});
+  call.timeline->add_empty_request();
   return fail(call, fault.code.value_or(CKR_DEVICE_ERROR));
 }
 

@@ -19,6 +19,7 @@ class FaultLayer final : public StackedLayer {
   void end_stalls() { finalizing_ = true; }
 
  private:
+  Status touch_session(const Invocation& call);
   Status strike(const Invocation& call, const Fault& fault, std::uint64_t clearings);
   Status fail(const Invocation& call, Status error);
 

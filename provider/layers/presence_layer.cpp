@@ -49,17 +49,15 @@ Status PresenceLayer::handle(const Invocation& call) {
 
 // Another process may have reset the device since this one last called.
 void PresenceLayer::catch_up() {
-  while (interruptions_seen_ != device_.presence().interruptions()) {
-    const std::unique_lock alone(calls_, std::try_to_lock);
-    if (!alone) {
-      // Not a blocking lock: its holders may be waiting for a fork, which would wait for us.
-      device_.clock().wait_until(device_.clock().now() + std::chrono::milliseconds(1));
-    } else if (const std::uint64_t latest = device_.presence().interruptions();
-               interruptions_seen_ != latest) {
-      static_cast<SessionLimitLayer&>(below()).close_ended();
-      handles_.make_all_stale();
-      interruptions_seen_ = latest;
-    }
+  if (interruptions_seen_ == device_.presence().interruptions()) {
+    return;
+  }
+  const std::unique_lock alone(calls_);
+  if (const std::uint64_t latest = device_.presence().interruptions();
+      interruptions_seen_ != latest) {
+    static_cast<SessionLimitLayer&>(below()).close_ended();
+    handles_.make_all_stale();
+    interruptions_seen_ = latest;
   }
 }
 

@@ -62,9 +62,7 @@ Status SessionLimitLayer::open(const Invocation& call, const args::OpenSession& 
     device_.close_session(*ticket);
     return status;
   }
-  if (call.timeline != nullptr) {
-    device_.use_session(*ticket, call.timeline->due());
-  }
+  use(call, *ticket);
   const std::lock_guard lock(mutex_);
   held_[opening.session] = {*ticket, opening.slot};
   return CKR_OK;
@@ -89,16 +87,20 @@ Status SessionLimitLayer::close(const Invocation& call, std::optional<CK_SLOT_ID
 
 Status SessionLimitLayer::keep_alive(const Invocation& call) {
   const auto ticket = ticket_of(call.session);
-  // A session is not idle while a call on it lasts, however long that is.
-  if (!ticket || !device_.use_session(*ticket, Instant::max())) {
+  if (!ticket || !use(call, *ticket)) {
     close_ended();
     return CKR_SESSION_HANDLE_INVALID;
   }
-  const Status status = below().handle(call);
-  const Instant now = device_.clock().now();
-  device_.use_session(*ticket,
-                      call.timeline == nullptr ? now : std::max(now, call.timeline->due()));
-  return status;
+  return below().handle(call);
+}
+
+// A session is not idle while a call on it lasts, however long that is.
+bool SessionLimitLayer::use(const Invocation& call, SessionTicket ticket) {
+  if (call.timeline == nullptr) {
+    return device_.use_session(ticket, device_.clock().now());
+  }
+  call.timeline->hold(ticket);
+  return device_.use_session(ticket, Instant::max());
 }
 
 std::optional<SessionTicket> SessionLimitLayer::ticket_of(CK_SESSION_HANDLE session) {

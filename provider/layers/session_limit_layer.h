@@ -30,6 +30,7 @@ class SessionLimitLayer final : public StackedLayer {
   Status open(const Invocation& call, const args::OpenSession& opening);
   Status close(const Invocation& call, std::optional<CK_SLOT_ID> whole_slot);
   Status keep_alive(const Invocation& call);
+  bool use(const Invocation& call, SessionTicket ticket);
   std::optional<SessionTicket> ticket_of(CK_SESSION_HANDLE session);
 
   Attachment& device_;

@@ -1,50 +1,74 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "emulator/shared/attachment.h"
 #include "emulator/trace/time_spent.h"
 
 namespace p11emu {
 
-// When one application call is due to return. Layers move that time on while the real work is
-// done at once, so the work hides inside the delay and errors do not add up.
+// When one application call is due to return. Layers add to it while the real work is done at
+// once, so the work hides inside the delay and errors do not add up. Adding never waits, since
+// layers hold locks.
 class Timeline {
  public:
   // `spent` is null unless calls are traced.
   Timeline(Attachment& device, Instant due, TimeSpent* spent)
       : device_(device), due_(due), spent_(spent) {}
-
-  void add(const Stage& stage) {
-    if (stage.request && has_work_) {
-      // Booking it early would put it ahead of other callers' requests.
-      device_.clock().wait_until(due_);
-    }
-    const Instant start = std::exchange(due_, device_.book(stage, due_));
-    has_work_ = has_work_ || due_ > start;
-    requests_ += stage.request ? 1 : 0;
-    if (spent_ != nullptr) [[unlikely]] {
-      spent_->add(device_.profile(), stage, due_ - start);
+  Timeline(const Timeline&) = delete;
+  Timeline& operator=(const Timeline&) = delete;
+  ~Timeline() {
+    if (session_) {
+      device_.use_session(*session_, std::max(due_, device_.clock().now()));
     }
   }
 
-  // Waits now, on top of what is already due.
-  void pause(Duration time) {
-    due_ += time;
-    device_.clock().wait_until(due_);
+  void add(Plan&& plan) {
+    while (!plan.done() && !has_work_) {
+      book(plan.next());
+    }
+    if (!plan.done()) {
+      later_.push_back(plan);
+    }
   }
+
+  // A trip that carries nothing, as a call's only one.
+  void add_empty_request() { book({.request = price(device_.profile(), {})}); }
+
+  // The session's idle time starts when this call ends.
+  void hold(SessionTicket session) { session_ = session; }
+
+  // The rest wait, so they are for a thread that holds no lock.
+
+  void pause(Duration time);
+  // These two return false, and early, if a reset or an unplugging loses the call's requests.
+  // Each further request is booked when the one before it returns, behind other callers'.
+  bool book_the_rest();
+  bool wait_until(Instant deadline);
 
   [[nodiscard]] Instant due() const { return due_; }
   // Whether the profile gives the call any time beyond `driver.call`.
   [[nodiscard]] bool has_work() const { return has_work_; }
-  [[nodiscard]] std::uint64_t requests() const { return requests_; }
 
  private:
+  void book(const Stage& stage);
+  [[nodiscard]] bool is_interrupted() const {
+    return interruptions_ && device_.presence().interruptions() != *interruptions_;
+  }
+
   Attachment& device_;
   Instant due_;
   TimeSpent* spent_;
   bool has_work_ = false;
-  std::uint64_t requests_ = 0;
+  // The device's count when the first request was booked.
+  std::optional<std::uint64_t> interruptions_;
+  std::vector<Plan> later_;
+  std::optional<SessionTicket> session_;
 };
+
+// How soon a waiting call notices what `p11emu fault` has done.
+inline constexpr Duration kWaitSlice = std::chrono::milliseconds(20);
 
 }  // namespace p11emu

@@ -20,6 +20,9 @@ Status SecondSessionLayer::handle(const Invocation& call) {
     if (const auto second = std::exchange(*pair, {}).second; second != CK_INVALID_HANDLE) {
       static_cast<void>(below().handle({call.function, second, call.arguments}));
     }
+  } else if (call.session != CK_INVALID_HANDLE) {
+    // A hidden session, the host's own, or one that a forked child has inherited.
+    return CKR_SESSION_HANDLE_INVALID;
   }
   P11EMU_TRY(sessions_.follow(call, [&] { return below().handle(call); }));
   if (const auto* token = call.as<args::GetTokenInfo>()) {

@@ -144,6 +144,12 @@ TEST_F(Profiles, ErrorsNameFileLineKeyAndExpectation) {
        "p.toml:2: format: this file is for a newer p11emu; this one reads up to format 1"},
       {"calls.C_Fnd = '1s'",
        R"(p.toml:1: calls.C_Fnd: expected a function such as "C_Sign" or a glob such as "C_Find*", found "C_Fnd")"},
+      {"calls.C_Sign = '1s'",
+       "p.toml:1: calls.C_Sign: expected a management call; [algorithms] has the costs of this "
+       "one"},
+      {"[[faults]]\neffect = 'stall'", "p.toml:1: faults: expected a `duration` for the stall"},
+      {"[[faults]]\nduration = '1s'",
+       R"(p.toml:1: faults: an error has no duration; expected effect = "stall", with a `code` to fail with)"},
       {"[[faults]]\ncode = 'CKR_OK'",
        R"(p.toml:2: faults.code: expected an error such as "CKR_DEVICE_ERROR", or its number, found "CKR_OK")"},
   };

@@ -90,6 +90,15 @@ TEST_P(Faults, AShortBufferLeavesTheOperationActive) {
   EXPECT_EQ(client.call(client->C_Digest, bytes_of("abc")), sha256(bytes_of("abc")));
 }
 
+TEST_P(Faults, AShortBufferDoesNotCountAsACall) {
+  const Client& client = start("faults = [{ call = 'C_Digest', after = 1 }]");
+  ASSERT_OK(client->C_DigestInit(client.session(), &digest));
+  size = 0;
+  EXPECT_RV(client->C_Digest(client.session(), out.data(), 1, out.data(), &size),
+            CKR_BUFFER_TOO_SMALL);
+  EXPECT_OK(client->C_Digest(client.session(), out.data(), 1, out.data(), &size));
+}
+
 TEST_P(Faults, CodesThatMeanALostSessionLoseIt) {
   for (const auto& [code, other_session] :
        {std::pair(CKR_SESSION_CLOSED, CKR_OK), {CKR_DEVICE_REMOVED, CKR_SESSION_HANDLE_INVALID}}) {
@@ -214,6 +223,14 @@ TEST_P(Faults, OnlyIdleSessionsTimeOut) {
   ASSERT_OK(client->C_GetSessionInfo(client.open_session(), &info));
   EXPECT_EQ(info.state, CKS_RW_PUBLIC_SESSION);
   EXPECT_RV(draw(client, client.session()), CKR_SESSION_HANDLE_INVALID);
+}
+
+TEST_P(Faults, ASessionIsNotIdleDuringAStallOrASplitCall) {
+  const Client& client = start(R"(driver.max_request = "1B"
+    device = { setup = "1s", idle_timeout = "500ms" }
+    faults = [{ call = "C_Digest", effect = "stall", duration = "2s" }])");
+  EXPECT_NEAR(micros([&] { client.digest(digest, bytes_of("abc")); }), 5e6, kExact);
+  EXPECT_OK(draw(client, client.session()));
 }
 
 TEST_P(Faults, ListedManagementCallsAreRequests) {

@@ -1,0 +1,49 @@
+#include "provider/layers/timeline.h"
+
+#include <utility>
+
+namespace p11emu {
+
+void Timeline::pause(Duration time) {
+  due_ += time;
+  device_.clock().wait_until(due_);
+}
+
+bool Timeline::book_the_rest() {
+  for (Plan& plan : later_) {
+    while (!plan.done()) {
+      const Stage stage = plan.next();
+      if (stage.request && !wait_until(due_)) {
+        return false;
+      }
+      book(stage);
+    }
+  }
+  return true;
+}
+
+bool Timeline::wait_until(Instant deadline) {
+  Clock& clock = device_.clock();
+  while (deadline - clock.now() > 2 * kWaitSlice) {
+    if (is_interrupted()) {
+      due_ = clock.now();
+      return false;
+    }
+    clock.wait_until(clock.now() + kWaitSlice);
+  }
+  clock.wait_until(deadline);
+  return !is_interrupted();
+}
+
+void Timeline::book(const Stage& stage) {
+  if (stage.request && !interruptions_) {
+    interruptions_ = device_.presence().interruptions();
+  }
+  const Instant start = std::exchange(due_, device_.book(stage, due_));
+  has_work_ = has_work_ || due_ > start;
+  if (spent_ != nullptr) [[unlikely]] {
+    spent_->add(device_.profile(), stage, due_ - start);
+  }
+}
+
+}  // namespace p11emu
