@@ -10,10 +10,14 @@
 #include "provider/abi/gate.h"
 #include "provider/abi/lifecycle.h"
 
+// Gives each entry point a copy of its own, which takes the arguments from registers straight
+// into the Invocation and checks only those that the call has.
+#define P11EMU_INLINED __attribute__((always_inline))
+
 namespace p11emu::entry {
 
 template <class Body>
-CK_RV without_exceptions(Body body) {
+P11EMU_INLINED inline CK_RV without_exceptions(Body body) {
   try {
     return body().code();
   } catch (const std::bad_alloc&) {
@@ -40,8 +44,8 @@ inline Arguments refusal(const Route& route, CK_RV code) {
 
 // `decode` returns the call's arguments, using the functions of checked.h.
 template <class Decode>
-CK_RV enter(const Route& route, Decode decode) {
-  return without_exceptions([&]() -> Status {
+P11EMU_INLINED inline CK_RV enter(const Route& route, Decode decode) {
+  return without_exceptions([&]() P11EMU_INLINED -> Status {
     const gate::Pass pass;
     Stack* stack = running_stack;
     if (stack == nullptr) {

@@ -1,25 +1,67 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
+
 // Counts the threads that are inside the module, so that C_Finalize and fork can wait for them.
 // Threads count themselves on separate cache lines: passing takes no lock and does not contend.
 namespace p11emu::gate {
 
+// Two counts in one word, so that a call pays for one atomic operation each way.
+inline constexpr std::uint64_t kWorking = 1;
+inline constexpr std::uint64_t kInside = std::uint64_t{1} << 32;
+
+// One thread's part in the counts. Every call passes here, so what it usually does is inline.
+class Thread {
+ public:
+  // Finding thread-local data takes a call in a loaded module. Out of line, it is done once.
+  static Thread& current();
+
+  void count_in(std::uint64_t counts) {
+    *lane_ += counts;
+    if (paused) [[unlikely]] {
+      sit_out_pause();
+    }
+    share_ += counts;
+  }
+  void count_out(std::uint64_t counts) {
+    share_ -= counts;
+    *lane_ -= counts;
+  }
+
+  [[nodiscard]] bool is_inside() const { return share_ != 0; }
+  [[nodiscard]] std::uint64_t share_of(const std::atomic<std::uint64_t>& lane) const {
+    return &lane == lane_ ? share_ : 0;
+  }
+
+  static constinit inline std::atomic<bool> paused = false;
+
+ private:
+  void sit_out_pause();
+
+  std::atomic<std::uint64_t>* lane_ = nullptr;
+  std::uint64_t share_ = 0;
+};
+
 // A thread holds one for the length of a call.
 class Pass {
  public:
-  Pass();
+  Pass() { thread_.count_in(kInside + kWorking); }
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
-  ~Pass();
+  ~Pass() { thread_.count_out(kInside + kWorking); }
+
+ private:
+  Thread& thread_ = Thread::current();
 };
 
 // Held within a Pass while the thread only waits for its deadline, which fork need not sit out.
 class Rest {
  public:
-  Rest();
+  Rest() { Thread::current().count_out(kWorking); }
   Rest(const Rest&) = delete;
   Rest& operator=(const Rest&) = delete;
-  ~Rest();
+  ~Rest() { Thread::current().count_in(kWorking); }
 };
 
 bool this_thread_is_inside();

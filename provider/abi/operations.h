@@ -5,9 +5,9 @@
 namespace p11emu::entry {
 
 // Every C_*Init of an operation. A null mechanism cancels it.
-inline CK_RV begin(Function function, OperationKind kind, CK_SESSION_HANDLE session,
-                   const CK_MECHANISM* how, CK_OBJECT_HANDLE key) {
-  return enter({function, session}, [&]() -> Arguments {
+P11EMU_INLINED inline CK_RV begin(Function function, OperationKind kind, CK_SESSION_HANDLE session,
+                                  const CK_MECHANISM* how, CK_OBJECT_HANDLE key) {
+  return enter({function, session}, [&]() P11EMU_INLINED -> Arguments {
     if (how == nullptr) {
       return args::Abort{flag_of(kind), CKR_OK};
     }

@@ -1,20 +1,33 @@
 #include "provider/layers/device_layer.h"
 
+#include <algorithm>
+
 #include "provider/layers/timeline.h"
 
 namespace p11emu {
 
+DeviceLayer::DeviceLayer(std::unique_ptr<Layer> back_end, const Profile& profile)
+    : StackedLayer(std::move(back_end)),
+      profile_(profile),
+      can_do_everything_(profile.device.multipart &&
+                         std::ranges::all_of(profile.algorithms, &AlgorithmProfile::supported)),
+      describer_(below()) {}
+
 Status DeviceLayer::handle(const Invocation& call) {
   Call record;
   const Status status = describer_.describe(call, record, [&] {
-    const auto refusal = refusal_of(call, record);
-    return refusal ? below().handle(call.with(*refusal)) : below().handle(call);
+    return can_do_everything_ ? below().handle(call) : send_or_refuse(call, record);
   });
   if (call.timeline == nullptr) {
     return status;
   }
   call.timeline->add(Plan(profile_, record));
   return status;
+}
+
+Status DeviceLayer::send_or_refuse(const Invocation& call, const Call& record) {
+  const auto refusal = refusal_of(call, record);
+  return refusal ? below().handle(call.with(*refusal)) : below().handle(call);
 }
 
 std::optional<args::Abort> DeviceLayer::refusal_of(const Invocation& call,

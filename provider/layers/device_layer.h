@@ -9,16 +9,18 @@ namespace p11emu {
 // It refuses what the device cannot do.
 class DeviceLayer final : public StackedLayer {
  public:
-  DeviceLayer(std::unique_ptr<Layer> back_end, const Profile& profile)
-      : StackedLayer(std::move(back_end)), profile_(profile), describer_(below()) {}
+  DeviceLayer(std::unique_ptr<Layer> back_end, const Profile& profile);
 
   Status handle(const Invocation& call) override;
 
  private:
+  Status send_or_refuse(const Invocation& call, const Call& record);
   [[nodiscard]] std::optional<args::Abort> refusal_of(const Invocation& call,
                                                       const Call& record) const;
 
   const Profile& profile_;
+  // Most devices refuse nothing, and are spared the checks.
+  const bool can_do_everything_;
   CallDescriber describer_;
 };
 

@@ -25,8 +25,11 @@ bool may_free_handles(const Invocation& call) {
 
 }  // namespace
 
-Operation OperationTracker::identify(CK_SESSION_HANDLE session, CK_MECHANISM_TYPE mechanism,
-                                     Role role, CK_OBJECT_HANDLE key) {
+// The three functions that every operation passes are flattened: where `driver.call` is zero, the
+// time that C_*Init spends here has no delay to hide in.
+[[gnu::flatten]] Operation OperationTracker::identify(CK_SESSION_HANDLE session,
+                                                      CK_MECHANISM_TYPE mechanism, Role role,
+                                                      CK_OBJECT_HANDLE key) {
   const auto state = sessions_.lock(session);
   if (!state) {
     return operation_of(mechanism, role);
@@ -42,6 +45,13 @@ Operation OperationTracker::identify(CK_SESSION_HANDLE session, CK_MECHANISM_TYP
       return known.operation;
     }
   }
+  return learn(identified, session, mechanism, role, key);
+}
+
+[[gnu::noinline]] Operation OperationTracker::learn(std::vector<Identified>& identified,
+                                                    CK_SESSION_HANDLE session,
+                                                    CK_MECHANISM_TYPE mechanism, Role role,
+                                                    CK_OBJECT_HANDLE key) {
   const Operation unsized = operation_of(mechanism, role);
   const Operation operation =
       with_key_bits(unsized, read_key_bits(session, key, unsized.algorithm));
@@ -52,18 +62,22 @@ Operation OperationTracker::identify(CK_SESSION_HANDLE session, CK_MECHANISM_TYP
   return operation;
 }
 
-Operation OperationTracker::current(CK_SESSION_HANDLE session, OperationKind kind) {
+[[gnu::flatten]] Operation OperationTracker::current(CK_SESSION_HANDLE session,
+                                                     OperationKind kind) {
   const auto state = sessions_.lock(session);
   return state ? state->operations[kind] : Operation{};
 }
 
-void OperationTracker::note(const Invocation& call, const Operation& operation) {
-  if (const auto* begin = call.as<args::Begin>()) {
-    if (const auto state = sessions_.lock(call.session)) {
-      state->operations[begin->kind] = operation;
-    }
-  } else if (const auto* get = call.as<args::GetOperationState>();
-             get != nullptr && !get->state.is_size_query()) {
+[[gnu::flatten]] void OperationTracker::note_begun(CK_SESSION_HANDLE session, OperationKind kind,
+                                                   const Operation& operation) {
+  if (const auto state = sessions_.lock(session)) {
+    state->operations[kind] = operation;
+  }
+}
+
+void OperationTracker::note(const Invocation& call) {
+  if (const auto* get = call.as<args::GetOperationState>();
+      get != nullptr && !get->state.is_size_query()) {
     remember_saved(call.session, get->state.buffer());
   } else if (const auto* set = call.as<args::SetOperationState>()) {
     recall_saved(call.session, set->state);

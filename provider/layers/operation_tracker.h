@@ -25,11 +25,13 @@ class OperationTracker {
   // Makes the call with `send`. `operation` is what it begins, if it does.
   template <class Send>
   Status follow(const Invocation& call, const Operation& operation, Send send) {
-    const Status status = sessions_.follow(call, send);
-    if (status.ok()) {
-      note(call, operation);
+    P11EMU_TRY(sessions_.follow(call, send));
+    if (const auto* begin = call.as<args::Begin>()) {
+      note_begun(call.session, begin->kind, operation);
+    } else {
+      note(call);
     }
-    return status;
+    return CKR_OK;
   }
 
  private:
@@ -51,7 +53,10 @@ class OperationTracker {
     PerKind<Operation> operations;
   };
 
-  void note(const Invocation& call, const Operation& operation);
+  Operation learn(std::vector<Identified>& identified, CK_SESSION_HANDLE session,
+                  CK_MECHANISM_TYPE mechanism, Role role, CK_OBJECT_HANDLE key);
+  void note_begun(CK_SESSION_HANDLE session, OperationKind kind, const Operation& operation);
+  void note(const Invocation& call);
   std::uint32_t read_key_bits(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key, Algorithm algorithm);
   void remember_saved(CK_SESSION_HANDLE session, ByteView state);
   void recall_saved(CK_SESSION_HANDLE session, ByteView state);

@@ -21,7 +21,9 @@ PresenceLayer::PresenceLayer(std::unique_ptr<Layer> back_end, Attachment& device
 
 Status PresenceLayer::handle(const Invocation& call) {
   const Presence& presence = device_.presence();
-  catch_up();
+  if (interruptions_seen_ != presence.interruptions()) [[unlikely]] {
+    catch_up();
+  }
   const std::shared_lock lock(calls_);
   if (const auto* polling = call.as<args::PollSlotEvent>()) {
     return poll(call, polling->slot);
