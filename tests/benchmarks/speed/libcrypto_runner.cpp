@@ -37,7 +37,8 @@ Runner cipher_runner(const Job& job) {
   return repeating([context, bytes = static_cast<int>(job.bytes)](Buffers& buffers) {
     int size = 0;
     return EVP_EncryptInit_ex2(context.get(), nullptr, nullptr, kIv.data(), nullptr) > 0 &&
-           EVP_EncryptUpdate(context.get(), buffers.out.data(), &size, buffers.in.data(), bytes) > 0;
+           EVP_EncryptUpdate(context.get(), buffers.out.data(), &size, buffers.in.data(), bytes) >
+               0;
   });
 }
 

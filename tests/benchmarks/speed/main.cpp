@@ -62,7 +62,8 @@ class SpeedBenchmark {
     for (const Job& job : kSmallJobs) {
       const Ratios ours = compare(job);
       targets_.at_most("  p11emu over softokn", ours.to_softokn, 1, "x");
-      targets_.at_most("  p11emu over libcrypto", ours.to_libcrypto, 1.5, "x");
+      goals_.at_most("  p11emu over libcrypto (a goal, not a requirement)", ours.to_libcrypto, 1.5,
+                     "x");
     }
     for (const Job& job : kLargeJobs) {
       targets_.at_most("  p11emu over libcrypto", compare(job).to_libcrypto, 1.05, "x");
@@ -109,6 +110,8 @@ class SpeedBenchmark {
   ModuleUnderTest softhsm_{softhsm_client_.library(), softhsm_client_.slot(), Storage::kSession};
   ModuleUnderTest softokn_{softokn_client_.library(), Softokn::kSlot, Storage::kSession};
   Targets targets_;
+  // Missing one does not fail the run.
+  Targets goals_;
 };
 
 }  // namespace

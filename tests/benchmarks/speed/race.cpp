@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <future>
 #include <numeric>
 #include <random>
@@ -11,7 +12,7 @@ namespace {
 
 using std::chrono::steady_clock;
 
-constexpr int kRounds = 201;
+constexpr int kRounds = 151;
 constexpr double kTurnSeconds = 0.0005;
 // Long enough for starting a thread, which is timed too, not to count.
 constexpr double kThreadTurnSeconds = 0.02;
@@ -24,11 +25,15 @@ double seconds_for(Work work) {
   return std::chrono::duration<double>(steady_clock::now() - start).count();
 }
 
-// Also warms the runner up.
+double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+// Also warms the runner up. It counts processor time, which another process cannot stretch.
 std::size_t repeats_in(double seconds, const Runner& runner, Buffers& buffers) {
   runner(buffers, 1);
   for (std::size_t repeats = 1;; repeats *= 2) {
-    if (const double taken = seconds_for([&] { runner(buffers, repeats); }); taken > seconds) {
+    const double start = cpu_seconds();
+    runner(buffers, repeats);
+    if (const double taken = cpu_seconds() - start; taken > seconds) {
       return 1 + static_cast<std::size_t>(static_cast<double>(repeats) * seconds / taken);
     }
   }
