@@ -13,6 +13,8 @@ namespace p11emu::clients {
 enum class DualVerdict { kTwoPass, kSerial, kParallel, kUnsupported, kUnclear };
 
 std::string_view verdict_name(DualVerdict verdict);
+// Takes a name that verdict_name() gives.
+DualVerdict verdict_named(std::string_view name);
 
 // One call at two sizes.
 struct TwoSizes {

@@ -29,6 +29,12 @@ constexpr std::size_t kMostTurns = 300;
 // Closer than this, we would be measuring the timer.
 constexpr Duration kResolution = 20ns;
 
+void run_if_set(const std::function<void()>& step) {
+  if (step) {
+    step();
+  }
+}
+
 }  // namespace
 
 Sampler::Sampler(Budget budget, SamplerHooks hooks) : budget_(budget), hooks_(std::move(hooks)) {
@@ -80,6 +86,11 @@ Summary Sampler::summary(Id id) const {
   return summary;
 }
 
+const std::vector<Duration>& Sampler::samples(Id id) const {
+  const Record& record = records_.at(id);
+  return record.has_enough_calm_turns() ? record.calm_samples : record.samples;
+}
+
 Duration Sampler::time(const std::function<void()>& operation) const {
   const Instant start = budget_.now();
   operation();
@@ -96,19 +107,22 @@ Duration Sampler::read_time_queued() const {
 
 void Sampler::take_turn(Record& record) {
   const Instant start = budget_.now();
-  if (record.variant.prepare) {
-    record.variant.prepare();
-  }
+  run_if_set(record.variant.prepare);
   const Duration queued_before = read_time_queued();
   const auto before = read_statistics();
   std::vector<Duration> burst;
   burst.reserve(kMostSamplesInBurst + 1);
   Duration spent{};
+  Duration run_length{};
   do {
+    const Instant run_start = budget_.now();
+    run_if_set(record.variant.before_each);
     burst.push_back(time(record.variant.operation));
-    spent += burst.back();
+    run_if_set(record.variant.after_each);
+    run_length = budget_.now() - run_start;
+    spent += run_length;
   } while (spent < kBurstLength && burst.size() <= kMostSamplesInBurst &&
-           budget_.allows(burst.back()));
+           budget_.allows(run_length));
 
   record.runs += burst.size();
   if (const auto after = read_statistics(); before && after) {
@@ -123,6 +137,7 @@ void Sampler::take_turn(Record& record) {
   record.turn_medians.push_back(median_of(burst));
   if (read_time_queued() - queued_before <= std::max(kHarmlessWait, spent * kHarmlessWaitShare)) {
     record.calm_turn_medians.push_back(record.turn_medians.back());
+    record.calm_samples.insert(record.calm_samples.end(), burst.begin(), burst.end());
   }
   record.turn_length = budget_.now() - start;
   if (hooks_.after_turn) {
@@ -130,8 +145,12 @@ void Sampler::take_turn(Record& record) {
   }
 }
 
+bool Sampler::Record::has_enough_calm_turns() const {
+  return calm_turn_medians.size() >= kFewestCalmTurns;
+}
+
 const std::vector<Duration>& Sampler::Record::trusted_turns() const {
-  return calm_turn_medians.size() >= kFewestCalmTurns ? calm_turn_medians : turn_medians;
+  return has_enough_calm_turns() ? calm_turn_medians : turn_medians;
 }
 
 bool Sampler::is_stable(const Record& record) {

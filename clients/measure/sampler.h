@@ -17,6 +17,9 @@ struct Variant {
   double tolerance = 0.01;
   // If set, runs untimed before each turn.
   std::function<void()> prepare;
+  // If set, these run untimed around each run, for a call that cannot be repeated by itself.
+  std::function<void()> before_each;
+  std::function<void()> after_each;
 };
 
 // All are optional, and none is timed.
@@ -45,6 +48,8 @@ class Sampler {
   void refine();
 
   [[nodiscard]] Summary summary(Id id) const;
+  // The single times, of the turns that the summary's median comes from.
+  [[nodiscard]] const std::vector<Duration>& samples(Id id) const;
   [[nodiscard]] const Budget& budget() const { return budget_; }
 
  private:
@@ -54,12 +59,14 @@ class Sampler {
     std::vector<Duration> turn_medians;
     // Of the turns in which other programs did not hold this one up.
     std::vector<Duration> calm_turn_medians;
+    std::vector<Duration> calm_samples;
     std::uint64_t runs = 0;
     std::optional<DeviceStatistics> counted;
     // Of the latest turn, with its untimed parts.
     Duration turn_length{};
     bool retired = false;
 
+    [[nodiscard]] bool has_enough_calm_turns() const;
     [[nodiscard]] const std::vector<Duration>& trusted_turns() const;
   };
 
