@@ -1,0 +1,70 @@
+// What only a live module shows, beyond the times of a lone caller's whole operations.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "clients/analysis/dual_verdict.h"
+#include "emulator/algorithm.h"
+
+namespace p11emu::clients {
+
+// The calls of one algorithm, on the smallest input.
+struct StepTimings {
+  Algorithm algorithm;
+  Duration init{};
+  // Init and one call.
+  Duration whole{};
+  // Empty on a single-step device.
+  std::optional<Duration> update;
+};
+
+// An operation at a size where a burst or a request may end, and just past it.
+struct Edge {
+  Summary at;
+  Summary past;
+};
+
+struct StaircaseTimings {
+  Algorithm algorithm;
+  // How far past: a byte, or a cipher's block.
+  ByteCount step;
+  std::map<ByteCount, Edge> edges;
+};
+
+// The most operations that callers got through together.
+struct LoadTiming {
+  Algorithm algorithm;
+  std::uint32_t key_bits = 0;
+  ByteCount size;
+  // The time of one operation for a lone caller.
+  Duration alone{};
+  std::size_t callers = 1;
+  double per_second = 0;
+};
+
+// The longest C_DigestEncryptUpdate that was timed.
+struct DualTiming {
+  Algorithm digest;
+  Algorithm cipher;
+  ByteCount size;
+  Duration time{};
+};
+
+struct Behaviour {
+  // Of the cheapest call.
+  Duration call{};
+  std::optional<StepTimings> steps;
+  bool multipart = true;
+  std::optional<StaircaseTimings> staircase;
+  std::vector<LoadTiming> loads;
+  DualVerdict dual = DualVerdict::kUnclear;
+  std::optional<DualTiming> longest_dual;
+  // By function.
+  std::map<std::string, Duration> management;
+  std::optional<std::uint32_t> max_sessions;
+};
+
+}  // namespace p11emu::clients

@@ -1,0 +1,49 @@
+// An algorithm's fixed cost and cost per byte, through the emulator's own model.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "clients/analysis/line_fit.h"
+#include "clients/calibrate/fitting/sweep.h"
+#include "emulator/breakdown.h"
+
+namespace p11emu::clients {
+
+// The argument between `low` and `high` at which `cost`, which has one dip, is least.
+double golden_section(double low, double high, int steps,
+                      const std::function<double(double)>& cost);
+
+// Of a line's `per_unit`.
+ByteRate throughput_of(Duration per_byte);
+
+// One algorithm on given hardware. Its costs are a Line: `fixed` is all that an empty operation
+// takes beyond the driver's charge for its calls, and `per_unit` is the engine's time for a byte.
+class CostModel {
+ public:
+  CostModel(Profile hardware, const SizeSweep& sweep, bool on_host);
+
+  // The costs, neither negative, with the least sum of squared errors, each in units of its
+  // point's noise. Takes at least one point.
+  Line fit(std::span<const SizePoint> points);
+  double misfit(const Line& costs, std::span<const SizePoint> points);
+
+  Duration time(const Line& costs, ByteCount size, const Curve& correction = {});
+  // The key under which a correction applies at this size. Empty if none can, as the request has
+  // no input or is split.
+  [[nodiscard]] std::optional<std::uint64_t> correction_key(ByteCount size) const;
+  [[nodiscard]] bool init_makes_a_request() const { return trips_ > 1; }
+  // The requests of a short operation.
+  [[nodiscard]] double trips() const { return trips_; }
+
+ private:
+  const std::vector<Call>& calls(ByteCount size);
+
+  Profile profile_;
+  Algorithm algorithm_;
+  std::uint32_t key_bits_;
+  std::map<ByteCount, std::vector<Call>> calls_;
+  double trips_ = 0;
+};
+
+}  // namespace p11emu::clients

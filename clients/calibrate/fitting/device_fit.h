@@ -1,0 +1,39 @@
+// From all that was measured to the terms of a profile.
+#pragma once
+
+#include "clients/calibrate/behaviour.h"
+#include "clients/calibrate/fitting/sweep_fit.h"
+
+namespace p11emu::clients {
+
+struct DeviceFit {
+  // Its driver, bus, device and engines. The algorithms' costs are in `sweeps`.
+  Profile hardware;
+  std::vector<SweepFit> sweeps;
+  // The management calls that make a request, with their `per_op`.
+  std::map<std::string, Duration> calls;
+  DualVerdict dual = DualVerdict::kUnclear;
+  // What was merged or assumed, since the timings cannot tell.
+  std::vector<std::string> assumptions;
+
+  // The most that a request can cost by itself: no algorithm's fixed cost is less. Empty if the
+  // host does all the work.
+  [[nodiscard]] std::optional<Duration> cheapest_trip() const;
+  // Without one, a request's cost cannot be told from that of the public-key work in it.
+  [[nodiscard]] bool has_bulk_request() const;
+  // What is left of a sweep's fixed cost once its requests are paid for.
+  [[nodiscard]] Duration per_op_of(const SweepFit& fit) const;
+};
+
+// A cipher, a digest or a MAC.
+bool is_bulk(Algorithm algorithm);
+
+// The verdict on the dual call, mended where split requests hid a serial device: each of the two
+// calls pays for all its trips, and the dual call for only one set of them.
+DualVerdict dual_verdict_of(const DeviceFit& fit, const Behaviour& behaviour);
+
+// Both take at least one sweep.
+DeviceFit fit_table(const std::vector<SizeSweep>& sweeps);
+DeviceFit fit_module(std::vector<SizeSweep> sweeps, const Behaviour& behaviour);
+
+}  // namespace p11emu::clients

@@ -1,0 +1,262 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "clients/calibrate/fitting/device_fit.h"
+#include "clients/calibrate/fitting/load_fit.h"
+#include "clients/calibrate/fitting/staircase.h"
+
+namespace p11emu::clients {
+namespace {
+
+using namespace std::chrono_literals;
+
+// An operation that takes less than either, beyond its calls, never left the host.
+constexpr Duration kShortestTrip = 1500ns;
+constexpr double kLeastShareOfTrip = 0.1;
+
+constexpr double kLeastJitter = 0.01;
+constexpr double kMostJitter = 1;
+constexpr std::size_t kFewestSamplesForJitter = 8;
+
+// The search for the bus's bandwidth, in bytes a second, and what it must take off chi-squared.
+constexpr double kSlowestBus = 1e4;
+constexpr double kFastestBus = 1e11;
+constexpr double kBusStep = 1.4;
+constexpr int kBusRefinements = 12;
+constexpr double kLeastGain = 10;
+
+class ModuleFitter {
+ public:
+  ModuleFitter(std::vector<SizeSweep> sweeps, const Behaviour& behaviour)
+      : sweeps_(std::move(sweeps)), seen_(behaviour) {}
+
+  DeviceFit fit() && {
+    fit_driver();
+    if (seen_.staircase) {
+      fit_staircase(hardware_, *seen_.staircase, rough_trip_);
+    }
+    // The times under load may show the bus, and the bus changes the costs.
+    hardware_.bus.bandwidth = share(loads(/*public_key=*/false), rough_trip_).bus;
+    if (!bus_is_known() && hardware_.bus.fifo_depth) {
+      find_bus_in_pipeline();
+    }
+    fit_sweeps();
+    split_trip();
+    if (fit_jitter()) {
+      fit_sweeps();
+      split_trip();
+    }
+    fit_public_key_engines();
+    fit_management();
+    fit_dual();
+    state_assumptions();
+    return std::move(fit_);
+  }
+
+ private:
+  [[nodiscard]] bool bus_is_known() const {
+    return std::isfinite(hardware_.bus.bandwidth.per_second);
+  }
+
+  [[nodiscard]] bool is_on_host(const SizeSweep& sweep) const {
+    const auto calls = static_cast<double>(single_part_calls(sweep.algorithm, {}).size());
+    return sweep.points.front().time - seen_.call * calls <
+           std::max(kShortestTrip, seen_.steps ? rough_trip_ * kLeastShareOfTrip : Duration());
+  }
+
+  [[nodiscard]] std::vector<LoadTiming> loads(bool public_key) const {
+    std::vector<LoadTiming> chosen;
+    std::ranges::copy_if(seen_.loads, std::back_inserter(chosen), [&](const LoadTiming& load) {
+      const auto sweep = std::ranges::find(sweeps_, load.algorithm, &SizeSweep::algorithm);
+      return (load.key_bits != 0) == public_key && !is_on_host(*sweep);
+    });
+    return chosen;
+  }
+
+  [[nodiscard]] Sharing share(const std::vector<LoadTiming>& loads, Duration longest_trip) const {
+    return fit_sharing(hardware_, loads, {}, longest_trip);
+  }
+
+  void fit_driver() {
+    hardware_.driver.call = seen_.call;
+    hardware_.device.multipart = seen_.multipart;
+    hardware_.device.max_sessions = seen_.max_sessions;
+    if (!seen_.steps) {
+      rough_trip_ = std::max(Duration::zero(), sweeps_[0].points[0].time - seen_.call * 2);
+      return;
+    }
+    const StepTimings& steps = *seen_.steps;
+    const Duration init = steps.init - seen_.call;
+    rough_trip_ =
+        std::max(Duration::zero(), steps.update.value_or(steps.whole - steps.init) - seen_.call);
+    // The other call also has bytes to work on, so it may take much longer than a trip.
+    if (init > std::max({kShortestTrip, seen_.call * kLeastShareOfTrip, rough_trip_ / 4})) {
+      hardware_.driver.init = InitMode::kRequest;
+      rough_trip_ = std::min(rough_trip_, init);
+    }
+  }
+
+  // Up to the FIFO's depth, moving and computing add up; beyond it they overlap. The bend between
+  // the two shows the share of each.
+  void find_bus_in_pipeline() {
+    const auto misfit = [this](double log_rate) {
+      Profile tried = hardware_;
+      tried.bus.bandwidth = {std::exp(log_rate)};
+      double sum = 0;
+      for (const SizeSweep& sweep : sweeps_) {
+        if (is_bulk(sweep.algorithm) && !is_on_host(sweep)) {
+          CostModel model(tried, sweep, /*on_host=*/false);
+          sum += model.misfit(model.fit(sweep.points), sweep.points);
+        }
+      }
+      return sum;
+    };
+    const double step = std::log(kBusStep);
+    std::vector<double> candidates = {std::log(kFastestBus)};
+    while (candidates.back() > std::log(kSlowestBus)) {
+      candidates.push_back(candidates.back() - step);
+    }
+    std::vector<double> misfits;
+    std::ranges::transform(candidates, std::back_inserter(misfits), misfit);
+    const double near = candidates[std::ranges::min_element(misfits) - misfits.begin()];
+    const double best = golden_section(near - step, near + step, kBusRefinements, misfit);
+    if (misfit(best) < std::min(misfits[0] - kLeastGain, misfits[0] / 4)) {
+      hardware_.bus.bandwidth = {std::exp(best)};
+    }
+  }
+
+  void fit_sweeps() {
+    // To a lone caller, the round trip is part of the setup.
+    hardware_.device.setup += std::exchange(hardware_.bus.round_trip, {});
+    fit_.sweeps.clear();
+    for (const SizeSweep& sweep : sweeps_) {
+      fit_.sweeps.push_back(fit_sweep(hardware_, sweep, is_on_host(sweep)));
+    }
+  }
+
+  void split_trip() {
+    Duration trip = fit_.cheapest_trip().value_or(Duration());
+    // An update makes one request and finishes nothing.
+    if (seen_.steps && seen_.steps->update) {
+      const StepTimings& steps = *seen_.steps;
+      const auto of = std::ranges::find_if(
+          fit_.sweeps, [&](const SweepFit& fit) { return fit.sweep.algorithm == steps.algorithm; });
+      if (of->engine) {
+        const Duration beyond_update = steps.whole - *steps.update - seen_.call;
+        trip = std::clamp(of->costs.fixed - beyond_update, Duration(), trip);
+      }
+    }
+    const auto bulk = loads(/*public_key=*/false);
+    const Sharing sharing = share(bulk.empty() ? loads(/*public_key=*/true) : bulk, trip);
+    hardware_.engines[kMainEngine].count = sharing.engines;
+    hardware_.bus.round_trip = sharing.round_trip;
+    hardware_.device.setup = fit_.has_bulk_request() ? trip - sharing.round_trip : Duration();
+  }
+
+  // The model's times are means, which jitter lifts above the medians that were measured. Returns
+  // whether there is any.
+  bool fit_jitter() {
+    std::vector<std::pair<SizePoint*, Duration>> services;
+    std::vector<double> jitters;
+    for (std::size_t index = 0; index < sweeps_.size(); ++index) {
+      SizeSweep& sweep = sweeps_[index];
+      for (SizePoint& point : fit_.sweeps[index].engine ? sweep.points : std::span<SizePoint>()) {
+        const Breakdown parts =
+            break_down(hardware_, single_part_calls(sweep.algorithm, point.size, sweep.key_bits));
+        const Duration service = point.time - parts.driver_call - parts.round_trip;
+        // The sum of several requests varies less, and elsewhere the host's noise counts too.
+        if (parts.requests <= 2 && service > point.time / 2 &&
+            point.samples >= kFewestSamplesForJitter) {
+          jitters.push_back(point.spread / service);
+        }
+        services.emplace_back(&point, std::max(Duration(), service));
+      }
+    }
+    const double jitter = jitters.empty() ? 0 : std::min(kMostJitter, median_share(jitters));
+    if (jitter < kLeastJitter) {
+      return false;
+    }
+    hardware_.device.jitter = jitter;
+    for (const auto& [point, service] : services) {
+      point->time += service * (std::hypot(1, jitter) - 1);
+    }
+    return true;
+  }
+
+  void fit_public_key_engines() {
+    const Duration trip = hardware_.bus.round_trip;
+    for (const LoadTiming& load : loads(/*public_key=*/true)) {
+      const std::uint32_t count = fit_sharing(hardware_, {&load, 1}, trip, trip).engines;
+      // With all callers served at once, there may be more engines than they could show.
+      const std::uint32_t main = hardware_.engines[kMainEngine].count;
+      if (count == main || (count < main && count >= load.callers)) {
+        continue;
+      }
+      const std::string_view name = load.algorithm.name();
+      const std::string scheme(name.substr(0, name.find('-')));
+      for (SweepFit& fit : fit_.sweeps) {
+        if (fit.engine && fit.sweep.algorithm.name().starts_with(scheme)) {
+          fit.engine = static_cast<EngineId>(hardware_.engines.size());
+        }
+      }
+      hardware_.engines.push_back({scheme, count});
+    }
+  }
+
+  void fit_management() {
+    const Duration trip = hardware_.device.setup + hardware_.bus.round_trip;
+    for (const auto& [function, time] : seen_.management) {
+      if (time - seen_.call > std::max({kShortestTrip, trip / 2, seen_.call * kLeastShareOfTrip})) {
+        fit_.calls[function] = std::max(Duration(), time - seen_.call - trip);
+      }
+    }
+  }
+
+  void fit_dual() {
+    const DualVerdict verdict = fit_.dual = dual_verdict_of(fit_, seen_);
+    if (verdict == DualVerdict::kUnclear) {
+      assume("The dual call was not measured or was unclear, so it is taken to be serial.");
+    } else if (verdict == DualVerdict::kUnsupported) {
+      assume("The module refuses dual calls. Here they cost as much as the two calls.");
+      hardware_.device.dual = DualMode::kTwoPass;
+    } else if (verdict != DualVerdict::kSerial) {
+      hardware_.device.dual =
+          verdict == DualVerdict::kTwoPass ? DualMode::kTwoPass : DualMode::kParallel;
+    }
+  }
+
+  void assume(std::string sentence) { fit_.assumptions.push_back(std::move(sentence)); }
+
+  void state_assumptions() {
+    assume(seen_.loads.empty()
+               ? "Several callers were not measured, so one engine is assumed, and setup includes "
+                 "the driver's cost for a request and the round trip."
+               : "round_trip includes the driver's cost for a request: callers overlap in both.");
+    assume(bus_is_known() ? "Each throughput includes the driver's copying."
+                          : "The bus's bandwidth did not show, so each throughput includes the "
+                            "bus and the driver's copying.");
+    if (!hardware_.bus.fifo_depth) {
+      assume("No FIFO showed as steps in the times.");
+    }
+    if (!seen_.steps) {
+      assume("C_*Init was not timed by itself, so it is taken to make no request.");
+    }
+    assume("Logging in, making keys, queue depth, rate limits and time-outs are not measured.");
+  }
+
+  std::vector<SizeSweep> sweeps_;
+  const Behaviour& seen_;
+  DeviceFit fit_;
+  Profile& hardware_ = fit_.hardware;
+  // The cost of a request with a few bytes, before anything is fitted.
+  Duration rough_trip_{};
+};
+
+}  // namespace
+
+DeviceFit fit_module(std::vector<SizeSweep> sweeps, const Behaviour& behaviour) {
+  return ModuleFitter(std::move(sweeps), behaviour).fit();
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,69 @@
+#include "clients/calibrate/fitting/staircase.h"
+
+#include <algorithm>
+
+namespace p11emu::clients {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A lower step may be the host's own: its caches, its copying or its timer.
+constexpr Duration kLowestStep = 60ns;
+constexpr double kLowestStepShare = 0.0005;
+// A step of this share of a trip is a trip. A burst costs far less.
+constexpr double kShareOfTrip = 0.5;
+// Where the engine is slower than the bus, it hides half of the second burst.
+constexpr double kLeastRepeat = 0.25;
+
+struct Step {
+  Duration height{};
+  Duration noise{};
+};
+
+// The rise just past `size`, less what the further bytes explain.
+Step step_at(const StaircaseTimings& timings, ByteCount size) {
+  const Edge& edge = timings.edges.at(size);
+  Duration for_bytes = edge.at.median * (timings.step / size);
+  if (const auto twice = timings.edges.find(size * 2); twice != timings.edges.end()) {
+    for_bytes =
+        (twice->second.at.median - edge.past.median) * (timings.step / (size - timings.step));
+  }
+  return {edge.past.median - edge.at.median - std::max(Duration::zero(), for_bytes),
+          edge.at.uncertainty + edge.past.uncertainty};
+}
+
+// A real step comes again at twice the size.
+bool is_step(const StaircaseTimings& timings, ByteCount size) {
+  const Step step = step_at(timings, size);
+  const Duration lowest =
+      std::max({kLowestStep, timings.edges.at(size).at.median * kLowestStepShare, step.noise * 2});
+  if (step.height < lowest || !timings.edges.contains(size * 2)) {
+    return false;
+  }
+  const Step again = step_at(timings, size * 2);
+  return again.height > std::max(again.noise, step.height * kLeastRepeat);
+}
+
+}  // namespace
+
+void fit_staircase(Profile& hardware, const StaircaseTimings& timings, Duration trip) {
+  for (const auto& [size, edge] : timings.edges) {
+    if (!is_step(timings, size)) {
+      continue;
+    }
+    const Duration height = step_at(timings, size).height;
+    if (height > trip * kShareOfTrip) {
+      hardware.driver.max_request = size;
+      hardware.device.setup = std::min(height, trip);
+      return;
+    }
+    if (!hardware.bus.fifo_depth) {
+      hardware.bus.fifo_depth = size;
+      // A cipher's output takes one more burst too.
+      hardware.bus.burst_overhead =
+          height / (timings.algorithm.family() == Family::kCipher ? 2 : 1);
+    }
+  }
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,128 @@
+#include "clients/calibrate/fitting/sweep.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "emulator/breakdown.h"
+
+namespace p11emu::clients {
+namespace {
+
+constexpr double kNoiseWithoutRepeats = 0.01;
+// Repeats do not show errors that they all share, such as those of caches and of the timer.
+constexpr double kLeastNoise = 0.004;
+constexpr std::size_t kFewestRepeats = 3;
+// For a normal distribution: the standard deviation over the median deviation, and the standard
+// error of a median over that of a mean.
+constexpr double kDeviationsInMad = 1.4826;
+constexpr double kMedianInefficiency = 1.2533;
+constexpr double kErrorsInInterval = 4;
+constexpr double kWidestPair = 1.25;
+
+constexpr std::size_t kMostSizes = 96;
+constexpr std::size_t kMostSweeps = 1000;
+
+using SampleList = std::vector<const Sample*>;
+
+// The samples are in rising order of size.
+SizePoint point_of(std::span<const Sample* const> samples) {
+  std::vector<Duration> times;
+  std::ranges::transform(samples, std::back_inserter(times), &Sample::time);
+  const Sample& middle = *samples[samples.size() / 2];
+  SizePoint point{.size = (samples[(samples.size() - 1) / 2]->size + middle.size),
+                  .time = median_of(times),
+                  .samples = samples.size()};
+  point.size = ByteCount(point.size.count() / 2);
+  for (Duration& time : times) {
+    time = std::chrono::abs(time - point.time);
+  }
+  point.spread = median_of(times) * kDeviationsInMad;
+  point.noise = point.spread / point.time * kMedianInefficiency /
+                std::sqrt(static_cast<double>(times.size()));
+  point.confirmed = samples.size() >= kFewestRepeats;
+  if (middle.interval && middle.interval->high > middle.interval->low) {
+    const Duration width = middle.interval->high - middle.interval->low;
+    point.noise = std::max(point.noise, width / point.time / kErrorsInInterval);
+    point.confirmed = true;
+  }
+  point.noise = std::max(point.noise, point.confirmed ? kLeastNoise : kNoiseWithoutRepeats);
+  return point;
+}
+
+// A table with very many sizes has its neighbours pooled, which keeps the fit quick and the
+// profile short.
+std::vector<SizePoint> points_of(SampleList samples) {
+  std::ranges::stable_sort(samples, {}, &Sample::size);
+  std::vector<std::size_t> starts;
+  for (std::size_t index = 0; index < samples.size(); ++index) {
+    if (index == 0 || samples[index]->size != samples[index - 1]->size) {
+      starts.push_back(index);
+    }
+  }
+  const std::size_t pooled = (starts.size() - 1) / kMostSizes + 1;
+  std::vector<SizePoint> points;
+  std::vector<double> noises;
+  for (std::size_t first = 0; first < starts.size(); first += pooled) {
+    const std::size_t end =
+        first + pooled < starts.size() ? starts[first + pooled] : samples.size();
+    points.push_back(point_of(std::span(samples).first(end).subspan(starts[first])));
+    noises.push_back(points.back().noise);
+  }
+  // A few repeats may agree by chance, so no point is trusted more than the typical one.
+  const double typical = median_share(noises);
+  for (SizePoint& point : points) {
+    point.noise = std::max(point.noise, typical);
+  }
+  return points;
+}
+
+bool is_a_wide_pair(const SizePoint& point) {
+  const Duration half = point.spread / kDeviationsInMad;
+  return point.samples == 2 && point.time + half > (point.time - half) * kWidestPair;
+}
+
+}  // namespace
+
+std::string SizeSweep::name() const {
+  return key_bits == 0 ? std::string(algorithm.name())
+                       : fmt::format("{} {}", algorithm.name(), key_bits);
+}
+
+std::vector<SizeSweep> gather_sweeps(std::span<const Sample> samples,
+                                     std::vector<std::string>& notes) {
+  std::vector<SizeSweep> sweeps;
+  std::map<std::pair<std::size_t, std::uint32_t>, SampleList> lists;
+  for (const Sample& sample : samples) {
+    const bool is_usual = sample.key_bits == 0 && sample.algorithm.family() == Family::kPublicKey;
+    const std::uint32_t bits = is_usual ? usual_key_bits(sample.algorithm) : sample.key_bits;
+    SampleList& list = lists[{sample.algorithm.index(), bits}];
+    if (list.empty()) {
+      sweeps.push_back({sample.algorithm, bits});
+    }
+    list.push_back(&sample);
+    if (sweeps.size() > kMostSweeps) {
+      throw std::runtime_error(
+          fmt::format("expected at most {} algorithms and key sizes in all", kMostSweeps));
+    }
+  }
+  for (SizeSweep& sweep : sweeps) {
+    sweep.points = points_of(std::move(lists.at({sweep.algorithm.index(), sweep.key_bits})));
+    if (std::ranges::any_of(sweep.points, is_a_wide_pair)) {
+      notes.push_back(fmt::format(
+          "{}: two times for one size lie far apart, and their mean was used. If they are of "
+          "different set-ups, keep only one in the table.",
+          sweep.name()));
+    }
+  }
+  return sweeps;
+}
+
+double median_share(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+}  // namespace p11emu::clients

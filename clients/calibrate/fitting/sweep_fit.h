@@ -1,0 +1,29 @@
+// One sweep's costs, with its outliers left out and its bends kept. docs/calibrating.md gives the
+// method.
+#pragma once
+
+#include "clients/calibrate/fitting/cost_fit.h"
+
+namespace p11emu::clients {
+
+struct SweepFit {
+  SizeSweep sweep;
+  // Empty for work that the driver does on the host.
+  std::optional<EngineId> engine = kMainEngine;
+  // As CostModel defines them.
+  Line costs;
+  // Half the widths of their 95% intervals.
+  Line margins;
+  double trips = 0;
+  // Empty unless the times bend away from the costs by more than their noise.
+  Curve correction;
+  // The largest share of a time that the correction makes up.
+  double bend = 0;
+  std::vector<ByteCount> outliers;
+  // The relative error at each inner size, of a fit that did not see it.
+  std::map<ByteCount, double> held_out;
+};
+
+SweepFit fit_sweep(const Profile& hardware, const SizeSweep& sweep, bool on_host);
+
+}  // namespace p11emu::clients

@@ -1,0 +1,44 @@
+#include "clients/calibrate/probing/workshop.h"
+
+#include <fmt/core.h>
+
+#include "clients/measure/operations.h"
+#include "clients/module/module_error.h"
+
+namespace p11emu::clients {
+namespace {
+
+// A sample must be above zero to be read back.
+constexpr Duration kShortestSample{1};
+
+}  // namespace
+
+void Workshop::attempt(std::string_view subject, const std::function<bool()>& probe) {
+  try {
+    if (!probe() && !was_interrupted()) {
+      note(fmt::format("Not measured: {}, as {}.", subject, kOutOfBudget));
+    }
+  } catch (const ModuleError& error) {
+    note(fmt::format("Not measured: {}, as {}.", subject, error.what()));
+    bench.session().abandon_operations();
+  }
+}
+
+void Workshop::keep_samples(const Sampler& sampler, Sampler::Id id, Sample like) {
+  like.interval = sampler.summary(id).interval;
+  for (const Duration time : sampler.samples(id)) {
+    like.time = std::max(time, kShortestSample);
+    found.samples.rows.push_back(like);
+  }
+}
+
+Variant Workshop::whole_operation(const BulkAlgorithm& algorithm, ByteCount size) {
+  return {std::bind_front(module_operation(bench.session(), algorithm, bench.key_for(algorithm)),
+                          bench.input(size), bench.output(size))};
+}
+
+Algorithm algorithm_of(const BulkAlgorithm& algorithm) {
+  return Algorithm::find(algorithm.name).value();
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,53 @@
+// What the probes share.
+#pragma once
+
+#include "clients/calibrate/probing/probe.h"
+#include "clients/measure/size_ladder.h"
+
+namespace p11emu::clients {
+
+// A bulk algorithm that the module has shown it can do.
+struct Swept {
+  const BulkAlgorithm* algorithm;
+  // The median at each size.
+  std::map<ByteCount, Duration> times;
+
+  [[nodiscard]] Duration smallest() const { return times.begin()->second; }
+};
+
+struct Workshop {
+  const Connection& connection;
+  Bench& bench;
+  Measurements found;
+  std::vector<Swept> swept;
+  // One for each public-key scheme.
+  std::vector<LoadTask> public_key_loads;
+
+  void note(std::string sentence) { found.samples.notes.push_back(std::move(sentence)); }
+  // Runs `probe`, which returns whether its budget was enough. Notes why `subject` is missing, if
+  // it is.
+  void attempt(std::string_view subject, const std::function<bool()>& probe);
+  // `like` with each of the variant's times.
+  void keep_samples(const Sampler& sampler, Sampler::Id id, Sample like);
+  // Init and one call.
+  Variant whole_operation(const BulkAlgorithm& algorithm, ByteCount size);
+};
+
+// Each returns whether its budget was enough, and throws ModuleError.
+
+// A sweep takes one of `parts` shares of the budget; on a very slow device, one of `fewest_parts`.
+bool probe_sweep(Workshop& shop, const BulkAlgorithm& algorithm, const Budget& budget,
+                 std::size_t parts, std::size_t fewest_parts);
+bool probe_random(Workshop& shop, const Budget& budget);
+bool probe_staircase(Workshop& shop, const Swept& swept, const Budget& budget);
+bool probe_idle(Workshop& shop, const Budget& budget);
+bool probe_steps(Workshop& shop, const Swept& swept, const Budget& budget);
+
+// These note for themselves what is missing.
+void probe_management(Workshop& shop, const Budget& budget);
+void probe_public_keys(Workshop& shop, std::span<const PublicKeyAlgorithm* const> algorithms,
+                       const std::optional<KeyPair>& named, const Budget& budget);
+
+Algorithm algorithm_of(const BulkAlgorithm& algorithm);
+
+}  // namespace p11emu::clients

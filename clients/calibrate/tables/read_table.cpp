@@ -1,0 +1,47 @@
+#include "clients/calibrate/tables/read_table.h"
+
+#include <fmt/format.h>
+
+#include "clients/calibrate/tables/grid_samples.h"
+#include "clients/calibrate/tables/openssl_speed.h"
+#include "clients/calibrate/tables/text.h"
+
+namespace p11emu::clients {
+namespace {
+
+// A pasted shell prompt may start with a bracket too.
+bool is_json(std::string_view text) {
+  const std::size_t first = text.find_first_not_of("[ \t\n");
+  return first != std::string_view::npos && text[first] == '{';
+}
+
+Samples samples_in_text(std::string_view text) {
+  // First, since a sentence in the mail around it could pass for a header.
+  Samples samples = samples_in_speed_output(text);
+  if (!samples.rows.empty()) {
+    return samples;
+  }
+  if (const auto grid = is_json(text) ? json_grid(text) : find_grid(text)) {
+    samples = samples_in(*grid);
+    if (samples.rows.empty()) {
+      throw BadTable("no row has an algorithm, a size and a time");
+    }
+    return samples;
+  }
+  throw BadTable(fmt::format(
+      "found no times: expected a header with the columns algorithm, bytes and seconds, or the "
+      "output of 'openssl speed' or 'p11emu bench overhead'{}",
+      samples.notes.empty() ? "" : ". " + samples.notes.back()));
+}
+
+}  // namespace
+
+Samples read_table(const std::filesystem::path& path) {
+  try {
+    return samples_in_text(read_text(path));
+  } catch (const BadTable& bad) {
+    throw std::runtime_error(fmt::format("{}: {}", path.string(), bad.what()));
+  }
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,71 @@
+#include "clients/calibrate/writing/algorithm_tables.h"
+
+#include <algorithm>
+
+namespace p11emu::clients {
+namespace {
+
+// The power law between key sizes cannot pass through zero.
+constexpr Duration kShortestPerOp{1};
+// A smaller share of the fixed cost is rounding.
+constexpr double kNegligible = 1e-5;
+
+void add_sweep(AlgorithmTable& table, const DeviceFit& device, const SweepFit& fit) {
+  AlgorithmProfile& costs = table.costs;
+  // Key sizes share one throughput and correction: those of the sweep that has the most sizes.
+  if (std::ranges::all_of(table.sweeps, [&](const SweepFit* other) {
+        return other->sweep.points.size() < fit.sweep.points.size();
+      })) {
+    costs.engine = fit.engine;
+    costs.throughput = throughput_of(fit.costs.per_unit);
+    costs.correction = fit.correction;
+  }
+  const Duration per_op = device.per_op_of(fit);
+  if (fit.sweep.key_bits != 0) {
+    costs.per_op[fit.sweep.key_bits] = std::max(per_op, kShortestPerOp);
+  } else if (per_op > fit.costs.fixed * kNegligible) {
+    costs.per_op[0] = per_op;
+  }
+  table.sweeps.push_back(&fit);
+}
+
+void add_stand_in(std::vector<AlgorithmTable>& tables, Algorithm family) {
+  const auto model = std::ranges::find(
+      tables, family.family(), [](const AlgorithmTable& each) { return each.algorithm.family(); });
+  if (model != tables.end() &&
+      std::ranges::count(tables, family, &AlgorithmTable::algorithm) == 0) {
+    AlgorithmTable table{.algorithm = family, .costs = model->costs, .model = model->algorithm};
+    table.costs.correction.clear();
+    tables.push_back(table);
+  }
+}
+
+}  // namespace
+
+std::vector<AlgorithmTable> algorithm_tables(const DeviceFit& fit) {
+  std::vector<AlgorithmTable> tables;
+  const auto table_of = [&](Algorithm algorithm) {
+    return std::ranges::find(tables, algorithm, &AlgorithmTable::algorithm);
+  };
+  for (const SweepFit& sweep : fit.sweeps) {
+    if (table_of(sweep.sweep.algorithm) == tables.end()) {
+      tables.push_back({sweep.sweep.algorithm});
+    }
+    add_sweep(*table_of(sweep.sweep.algorithm), fit, sweep);
+  }
+  add_stand_in(tables, Algorithm::find("cipher").value());
+  add_stand_in(tables, Algorithm::find("digest").value());
+
+  for (AlgorithmTable& table : tables) {
+    const std::vector<Algorithm> order = table.algorithm.lookup_order();
+    const auto broader = std::find_if(order.begin() + 1, order.end(), [&](Algorithm each) {
+      return table_of(each) != tables.end();
+    });
+    if (broader != order.end()) {
+      table.inherited = table_of(*broader)->costs;
+    }
+  }
+  return tables;
+}
+
+}  // namespace p11emu::clients

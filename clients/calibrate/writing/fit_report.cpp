@@ -1,0 +1,177 @@
+#include "clients/calibrate/writing/fit_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace p11emu::clients {
+namespace {
+
+// The modelled times are a curve on logarithmic axes.
+constexpr int kSegments = 64;
+
+Report empty_report() {
+  const Axis size{"Size", Unit::kBytes};
+  return {.name = {"calibrate", "Calibration"},
+          .tables = {{{"measurements", "Measured against modelled"},
+                      {{"algorithm", "algorithm"},
+                       {"key_bits", "key bits"},
+                       {"bytes", "size"},
+                       {"seconds", "measured"},
+                       {"modelled_seconds", "modelled"},
+                       {"error", "error"},
+                       {"held_out_error", "if held out"},
+                       {"noise", "noise"}}},
+                     {{"fits", "Fitted costs, with 95% intervals"},
+                      {{"algorithm", "algorithm"},
+                       {"key_bits", "key bits"},
+                       {"fixed_seconds", "fixed cost"},
+                       {"fixed_low_seconds", "from"},
+                       {"fixed_high_seconds", "to"},
+                       {"bytes_per_second", "throughput"},
+                       {"low_bytes_per_second", "from"},
+                       {"high_bytes_per_second", "to"},
+                       {"bend", "bend"}}}},
+          .plots = {{"Measured and modelled", size, {"Time of one operation", Unit::kSeconds}},
+                    {"Residuals", size, {"Modelled over measured (%)", Unit::kNumber, false}}}};
+}
+
+Duration modelled(const Profile& profile, const SizeSweep& sweep, ByteCount size) {
+  return break_down(profile, single_part_calls(sweep.algorithm, size, sweep.key_bits)).total();
+}
+
+Cell key_bits_of(const SizeSweep& sweep) {
+  return sweep.key_bits == 0 ? Cell() : Cell(std::uint64_t{sweep.key_bits});
+}
+
+void add_costs(Table& table, const SweepFit& fit, const Profile& hardware) {
+  const SizeSweep& sweep = fit.sweep;
+  const Duration calls =
+      break_down(hardware, single_part_calls(sweep.algorithm, {}, sweep.key_bits)).driver_call;
+  const auto fixed = [&](double side) {
+    return calls + std::max(Duration::zero(), fit.costs.fixed + fit.margins.fixed * side);
+  };
+  const auto rate = [&](double side) {
+    const Duration per_byte = fit.costs.per_unit + fit.margins.per_unit * side;
+    return per_byte > Duration::zero() ? Cell(throughput_of(per_byte)) : Cell();
+  };
+  table.rows.push_back({std::string(sweep.algorithm.name()), key_bits_of(sweep), fixed(0),
+                        fixed(-1), fixed(1), rate(0), rate(1), rate(-1),
+                        fit.correction.empty() ? Cell() : Cell(Share{fit.bend})});
+}
+
+void add_series(Report& report, const SweepFit& fit, const Profile& written) {
+  const SizeSweep& sweep = fit.sweep;
+  const std::size_t colour = report.plots[0].series.size() / 2;
+  Series measured{sweep.name(), colour, Stroke::kPoints};
+  Series model{sweep.name() + ", modelled", colour, Stroke::kLine};
+  Series residuals{sweep.name(), colour, Stroke::kJoinedPoints};
+  Series held_out{sweep.name() + ", held out", colour, Stroke::kDashes};
+  for (const SizePoint& point : sweep.points) {
+    const double bytes = std::max(1.0, static_cast<double>(point.size.count()));
+    measured.points.push_back({bytes, to_seconds(point.time)});
+    residuals.points.push_back(
+        {bytes, 100 * (modelled(written, sweep, point.size) / point.time - 1)});
+    if (fit.held_out.contains(point.size)) {
+      held_out.points.push_back({bytes, 100 * fit.held_out.at(point.size)});
+    }
+  }
+  const double least = measured.points.front().x;
+  for (int step = 0; step <= kSegments; ++step) {
+    const double bytes = least * std::pow(measured.points.back().x / least, 1.0 * step / kSegments);
+    model.points.push_back(
+        {bytes, to_seconds(modelled(written, sweep, ByteCount(std::llround(bytes))))});
+  }
+  report.plots[0].series.insert(report.plots[0].series.end(), {measured, model});
+  report.plots[1].series.insert(report.plots[1].series.end(), {residuals, held_out});
+}
+
+void add_remarks(Report& report, const SweepFit& fit) {
+  const std::string name = fit.sweep.name();
+  if (!fit.correction.empty()) {
+    report.findings.push_back(fmt::format(
+        "{} bends away from the model by up to {}, which is more than the noise. The profile "
+        "keeps the difference as a correction.",
+        name, cell_text(Share{fit.bend})));
+  }
+  for (const ByteCount size : fit.outliers) {
+    report.notes.push_back(fmt::format(
+        "{}: the time at {} is an outlier, and was left out. If it is real, give it three times.",
+        name, cell_text(size)));
+  }
+  if (fit.sweep.points.size() == 1 && fit.sweep.key_bits == 0) {
+    report.notes.push_back(
+        fmt::format("{}: with one size only, all of its time is taken as a fixed cost.", name));
+  }
+}
+
+void add_hardware(Report& report, const Profile& written) {
+  report.facts.insert(
+      report.facts.end(),
+      {{{"call_seconds", "Each call"}, written.driver.call},
+       {{"round_trip_seconds", "Round trip"}, written.bus.round_trip},
+       {{"setup_seconds", "Setup"}, written.device.setup},
+       {{"engines", "Engines"}, std::uint64_t{written.engines[kMainEngine].count}},
+       {{"bus_bytes_per_second", "Bus"},
+        written.bus.bandwidth == ByteRate() ? Cell() : Cell(written.bus.bandwidth)},
+       {{"fifo_bytes", "FIFO depth"}, or_empty(written.bus.fifo_depth)},
+       {{"max_request_bytes", "Longest request"}, or_empty(written.driver.max_request)},
+       {{"jitter", "Jitter"}, Share{written.device.jitter}}});
+}
+
+}  // namespace
+
+Report fit_report(const DeviceFit& fit, const Profile& written) {
+  Report report = empty_report();
+  std::vector<double> errors;
+  std::vector<double> held_out_errors;
+  for (const SweepFit& each : fit.sweeps) {
+    const SizeSweep& sweep = each.sweep;
+    for (const SizePoint& point : sweep.points) {
+      const Duration time = modelled(written, sweep, point.size);
+      errors.push_back(std::abs(time / point.time - 1));
+      Cell held_out;
+      if (const auto found = each.held_out.find(point.size); found != each.held_out.end()) {
+        held_out = Share{found->second};
+        held_out_errors.push_back(std::abs(found->second));
+      }
+      report.tables[0].rows.push_back({std::string(sweep.algorithm.name()), key_bits_of(sweep),
+                                       point.size, point.time, time, Share{time / point.time - 1},
+                                       held_out, Share{point.noise}});
+    }
+    add_costs(report.tables[1], each, fit.hardware);
+    add_remarks(report, each);
+    if (sweep.points.size() > 1) {
+      add_series(report, each, written);
+    }
+  }
+  if (report.plots[0].series.empty()) {
+    report.plots.clear();
+  }
+  add_hardware(report, written);
+  report.facts.insert(
+      report.facts.end(),
+      {{{"median_error", "Median error, fitted sizes"}, Share{median_share(errors)}},
+       {{"median_held_out_error", "Median error, held-out sizes"},
+        held_out_errors.empty() ? Cell() : Cell(Share{median_share(held_out_errors)})}});
+  report.notes.insert(report.notes.end(), fit.assumptions.begin(), fit.assumptions.end());
+  return report;
+}
+
+Table load_table(std::span<const LoadTiming> loads) {
+  Table table{{"loads", "With several callers"},
+              {{"algorithm", "algorithm"},
+               {"bytes", "size"},
+               {"callers", "callers"},
+               {"operations_per_second", "operations/s"},
+               {"parallelism", "over one caller"}}};
+  for (const LoadTiming& load : loads) {
+    table.rows.push_back({std::string(load.algorithm.name()), load.size,
+                          std::uint64_t{load.callers}, load.per_second,
+                          Factor{load.per_second * to_seconds(load.alone)}});
+  }
+  return table;
+}
+
+}  // namespace p11emu::clients
