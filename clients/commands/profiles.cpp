@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -21,6 +22,8 @@ struct Headline {
   const char* algorithm;
   ByteCount size;
   Cell (*figure)(Duration time);
+  // With as many callers as keep the device busy, in place of one.
+  bool at_peak = false;
 };
 
 Cell as_time(Duration time) { return time; }
@@ -35,8 +38,23 @@ constexpr auto kHeadlines = std::to_array<Headline>({
     {"aes_bytes_per_second", "AES", "aes-128-cbc", kLong, as_throughput},
     {"des3_bytes_per_second", "3DES", "des3-cbc", kLong, as_throughput},
     {"rsa_signatures_per_second", "RSA/s", "rsa-private", kShort, as_rate},
+    {"peak_rsa_signatures_per_second", "at peak", "rsa-private", kShort, as_rate, true},
     {"ecdsa_signatures_per_second", "ECDSA/s", "ecdsa-sign", kShort, as_rate},
+    {"peak_ecdsa_signatures_per_second", "at peak", "ecdsa-sign", kShort, as_rate, true},
 });
+
+// The time between results when the engines, the bus, the queue or the rate limit is full. Zero if
+// the device takes no part.
+Duration peak_interval(const Profile& profile, const Breakdown& cost, Algorithm algorithm) {
+  if (profile[algorithm].on_host()) {
+    return {};
+  }
+  const Duration service = cost.setup + cost.per_op + cost.stream + cost.correction;
+  return std::max(
+      {service / profile.engines[*profile[algorithm].engine].count, cost.bus,
+       (service + cost.round_trip) / profile.device.queue_depth.value_or(kMaxQueueDepth),
+       profile.device.arrival_interval * static_cast<double>(cost.requests)});
+}
 
 Cell headline_of(const Profile& profile, const Headline& headline) {
   const auto calls = single_part_calls(Algorithm::find(headline.algorithm).value(), headline.size);
@@ -45,13 +63,16 @@ Cell headline_of(const Profile& profile, const Headline& headline) {
   if (!is_supported(profile, calls.back().operation) || cost.total() == cost.driver_call) {
     return {};
   }
-  return headline.figure(cost.total());
+  const Duration time = headline.at_peak
+                            ? peak_interval(profile, cost, calls.back().operation.algorithm)
+                            : cost.total();
+  return time > Duration::zero() ? headline.figure(time) : Cell();
 }
 
 Report describe(const std::vector<std::string>& named) {
   Report report{.name = {"profiles", "Profiles"}};
   Table& table =
-      report.tables.emplace_back(Table{{"profiles", "For one caller"}, {{"name", "name"}}});
+      report.tables.emplace_back(Table{{"profiles", "Headline rates"}, {{"name", "name"}}});
   for (const Headline& headline : kHeadlines) {
     table.columns.push_back({headline.key, headline.label});
   }
@@ -74,7 +95,8 @@ Report describe(const std::vector<std::string>& named) {
   }
   report.notes.push_back(fmt::format(
       "A short hash is SHA-256 of {}, throughputs are at {}, and signatures are RSA-2048 and "
-      "P-256. No figure means unsupported, or as fast as the host.",
+      "P-256. All but the peaks are for one caller. No figure means unsupported, or as fast as the "
+      "host.",
       cell_text(kShort), cell_text(kLong)));
   return report;
 }
