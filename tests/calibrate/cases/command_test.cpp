@@ -1,0 +1,121 @@
+#include "tests/clients/command/fixture.h"
+#include "tests/support/paths.h"
+
+namespace p11emu::test {
+namespace {
+
+class Calibrate : public CommandTest {
+ protected:
+  Calibrate() {
+    sandbox.write("t.csv",
+                  "algorithm,bytes,seconds\nsha1,100,0.00011\nsha1,1000,0.0002\nsha1,10000,0.0011\n"
+                  "aes-128-cbc,16,0.001\n");
+  }
+
+  double seconds(const std::string& profile, const std::string& algorithm, int bytes) {
+    return json("explain --profile " + profile + " --algorithm " + algorithm + " --bytes " +
+                std::to_string(bytes))
+        .number("/seconds");
+  }
+};
+
+TEST_F(Calibrate, WritesAProfileThatLoads) {
+  const auto report = json("calibrate --from t.csv -o out.toml --html out.html");
+  EXPECT_LT(report.number("/median_error"), 1e-4);
+  EXPECT_LT(report.number("/median_held_out_error"), 1e-4);
+  EXPECT_NEAR(report.number("/fits/0/bytes_per_second"), 1e7, 100);
+  EXPECT_NEAR(seconds("out.toml", "sha1", 5000), 0.0006, 1e-8);
+  EXPECT_THAT(sandbox.read("out.toml"),
+              testing::AllOf(testing::StartsWith("format = 1\n"), Not(HasSubstr("correction"))));
+  EXPECT_THAT(sandbox.read("out.html"), HasSubstr("Residuals"));
+}
+
+TEST_F(Calibrate, NarrowsATableAndReadsAPipe) {
+  EXPECT_THAT(output_of("cat t.csv | $P11EMU calibrate --from - -o out.toml --algorithms aes"),
+              testing::AllOf(HasSubstr("aes-128-cbc"), Not(HasSubstr("sha1"))));
+  expect_error("calibrate --from t.csv -o out.toml --algorithms md5", 2, "the table has no");
+}
+
+TEST_F(Calibrate, KeepsAFilesNameAsText) {
+  const std::string name = "a\"\\\n[device]\n\xff.csv";
+  sandbox.write("in/" + name, sandbox.read("t.csv"));
+  p11emu("calibrate --from in/* -o out.toml");
+  EXPECT_THAT(json("profiles out.toml").text("/profiles/0/description"),
+              HasSubstr("a\"\\ [device] \ufffd.csv"));
+}
+
+TEST_F(Calibrate, LosesNothingOnErrors) {
+  sandbox.write("out.toml", "# mine\n");
+  sandbox.write("bad.csv", "algorithm,bytes,seconds\nsha1,16,soon\n");
+  const std::string files = output_of("ls -A; cat out.toml t.csv");
+  expect_error("calibrate --from bad.csv -o out.toml", 1, "bad.csv: line 2");
+  expect_error("calibrate --from none.csv -o out.toml", 1, "No such file");
+  expect_error("calibrate --from t.csv -o ./t.csv", 2, "the table itself");
+  expect_error("calibrate --from t.csv --module $SOFTHSM -o out.toml", 2, "not both");
+  expect_error("calibrate --algorithms rot13 -o out.toml", 2, "rsa-private");
+  // Before the module is even loaded.
+  expect_error("calibrate --module none.so -o missing/out.toml", 1, "cannot write");
+  expect_error("calibrate --module none.so -o home", 1, "Is a directory");
+  EXPECT_EQ(output_of("ls -A; cat out.toml t.csv"), files);
+}
+
+TEST_F(Calibrate, ReadsBenchOutputInEachFormat) {
+  for (const std::string command : {"bench", "bench overhead"}) {
+    for (const std::string format : {"table", "json", "csv"}) {
+      p11emu(command + " --profile pci-3des --budget 300ms --format " + format + " >bench.out");
+      EXPECT_EQ(json("calibrate --from bench.out -o out.toml").text("/fits/0/algorithm"), "sha256");
+      EXPECT_GE(seconds("out.toml", "sha256", 16), 60e-6) << command << format;
+    }
+  }
+}
+
+TEST_F(Calibrate, ReadsThisMachinesOpenssl) {
+  output_of("openssl speed -elapsed -seconds 1 -bytes 64 sha256 >speed.txt 2>&1");
+  EXPECT_EQ(json("calibrate --from speed.txt -o out.toml").number("/measurements/0/bytes"), 64);
+}
+
+TEST_F(Calibrate, LeavesATokenAsItWasAndSavesItsSamples) {
+  make_softhsm_token("a \"b\"");
+  const std::string objects = "find softhsm -name '*.object' | sort";
+  const std::string before = output_of(objects);
+  const auto live = json("calibrate --module $SOFTHSM --pin 1234 --budget 2s -o twin.toml");
+  EXPECT_EQ(output_of(objects), before);
+  EXPECT_EQ(json("profiles twin.toml").text("/profiles/0/description"),
+            "A twin of the token \"a \"b\"\"");
+  EXPECT_EQ(json("calibrate --from twin.samples.csv -o again.toml").text("/measurements/1/bytes"),
+            live.text("/measurements/1/bytes"));
+  expect_error("calibrate --module $SOFTHSM --pin 4321 -o twin.toml", 1, "cannot log in");
+}
+
+TEST_F(Calibrate, UsesTheNamedPrivateKey) {
+  make_softhsm_token();
+  output_of(
+      "pkcs11-tool --module $SOFTHSM --login --pin 1234 --keypairgen --key-type EC:secp384r1 "
+      "--label mine --id 01");
+  const auto report = json(
+      "calibrate --module $SOFTHSM --pin 1234 --key pkcs11:object=mine "
+      "--algorithms ecdsa-sign --budget 1s -o twin.toml");
+  EXPECT_EQ(report.number("/fits/0/key_bits"), 384);
+  EXPECT_FALSE(report.has("/fits/1/algorithm"));
+}
+
+TEST_F(Calibrate, AnInterruptKeepsWhatWasMeasured) {
+  sandbox.use_profile("device.setup = '20ms'");
+  const CommandResult result = sandbox.run(
+      "timeout --foreground --preserve-status -s INT 4 $P11EMU calibrate --budget 10min -o "
+      "twin.toml");
+  EXPECT_EQ(result.status, 130) << result.err;
+  EXPECT_THAT(result.out, HasSubstr("Interrupted"));
+  EXPECT_GE(seconds("twin.toml", "sha256", 16), 0.019);
+}
+
+TEST_F(Calibrate, TheExamplesRun) {
+  const auto run = [&](const std::string& name) {
+    return output_of("BUDGET=1s '" + source_path("clients/examples/" + name).string() + "'");
+  };
+  EXPECT_THAT(run("recover.sh"), testing::ContainsRegex("setup +200us +[0-9]"));
+  EXPECT_THAT(run("twin.sh"), testing::ContainsRegex("sha256 +16 +[0-9.]+ +[0-9.]+"));
+}
+
+}  // namespace
+}  // namespace p11emu::test

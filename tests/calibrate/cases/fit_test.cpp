@@ -1,0 +1,124 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "clients/calibrate/writing/profile_text.h"
+#include "tests/calibrate/support/published.h"
+#include "tests/calibrate/support/twins.h"
+#include "tests/support/profiles.h"
+
+namespace p11emu::test {
+namespace {
+
+using clients::fit_table;
+using clients::median_share;
+using clients::SweepFit;
+using Table = std::vector<std::pair<std::uint64_t, double>>;
+
+double line(std::uint64_t bytes) { return 50e-6 + 20e-9 * static_cast<double>(bytes); }
+
+Table table_of(const std::function<double(std::uint64_t)>& seconds) {
+  Table table;
+  for (std::uint64_t bytes = 16; bytes <= 16384; bytes *= 2) {
+    table.emplace_back(bytes, seconds(bytes));
+  }
+  return table;
+}
+
+SweepFit fit_of(const Table& table) { return fit_table({sweep_of("sha256", table)}).sweeps[0]; }
+
+Profile written(const std::vector<clients::SizeSweep>& sweeps) {
+  return profile_from(profile_text(fit_table(sweeps), {}));
+}
+
+TEST(Fit, NoiseMakesNoCorrectionAndTheIntervalsHoldTheTruth) {
+  std::mt19937 random(1);
+  std::normal_distribution noise(1.0, 0.01);
+  int corrected = 0;
+  int covered = 0;
+  for (int round = 0; round < 100; ++round) {
+    const SweepFit fit = fit_of(table_of([&](auto bytes) { return line(bytes) * noise(random); }));
+    corrected += fit.correction.empty() ? 0 : 1;
+    covered += std::abs(fit.costs.fixed.count() - 50e3) < fit.margins.fixed.count() ? 1 : 0;
+    covered += std::abs(fit.costs.per_unit.count() - 20) < fit.margins.per_unit.count() ? 1 : 0;
+    EXPECT_LT(fit.margins.fixed.count(), 1e3);
+  }
+  EXPECT_LE(corrected, 2);
+  EXPECT_GE(covered, 180);
+}
+
+TEST(Fit, OneOutlierAnywhereBendsNothing) {
+  for (const double factor : {0.3, 2.0, 50.0}) {
+    for (std::size_t index = 0; index < table_of(line).size(); ++index) {
+      Table table = table_of(line);
+      table[index].second *= factor;
+      const SweepFit fit = fit_of(table);
+      EXPECT_EQ(fit.outliers, std::vector{ByteCount(table[index].first)}) << factor;
+      EXPECT_TRUE(fit.correction.empty());
+      EXPECT_NEAR(fit.costs.fixed.count(), 50e3, 1);
+      EXPECT_NEAR(fit.costs.per_unit.count(), 20, 0.001);
+    }
+  }
+}
+
+TEST(Fit, RepeatsTellABadSampleFromARealBump) {
+  Table table;
+  for (int repeat = 0; repeat < 3; ++repeat) {
+    std::ranges::copy(table_of([&](auto bytes) {
+                        return line(bytes) * (bytes == 256 ? 1.5 : 1) *
+                               (bytes == 4096 && repeat == 0 ? 9 : 1);
+                      }),
+                      std::back_inserter(table));
+  }
+  const Profile profile = written({sweep_of("sha256", table)});
+  EXPECT_NEAR(to_seconds(time_of(profile, "sha256", 256)) / line(256), 1.5, 1e-4);
+  EXPECT_NEAR(to_seconds(time_of(profile, "sha256", 4096)) / line(4096), 1, 1e-4);
+}
+
+TEST(Fit, ABendIsKeptAndItsLastSlopeGoesOn) {
+  const auto bent = [](std::uint64_t bytes) {
+    return line(bytes) + 30e-9 * static_cast<double>(std::min<std::uint64_t>(bytes, 1024));
+  };
+  const Profile profile = written({sweep_of("sha256", table_of(bent))});
+  for (const std::uint64_t bytes : {16, 700, 1024, 3000, 1'000'000}) {
+    EXPECT_NEAR(to_seconds(time_of(profile, "sha256", bytes)) / bent(bytes), 1, 1e-3) << bytes;
+  }
+}
+
+TEST(Fit, NoCostIsNegative) {
+  EXPECT_EQ(fit_of({{16, 3e-3}, {256, 2e-3}, {4096, 1e-3}}).costs.per_unit.count(), 0);
+  EXPECT_EQ(fit_of({{1000, 1e-3}, {2000, 3e-3}, {4000, 7e-3}}).costs.fixed.count(), 0);
+}
+
+TEST(Fit, AnAlgorithmInheritsNothingFromAnotherMeasuredOne) {
+  const Table steps = table_of([](auto bytes) { return line(bytes) * (bytes > 200 ? 3 : 2); });
+  const Profile profile =
+      written({sweep_of("sha256", steps), sweep_of("hmac-sha256", {{64, 1e-5}})});
+  EXPECT_NEAR(to_seconds(time_of(profile, "hmac-sha256", 512)), 1e-5, 1e-9);
+  EXPECT_NEAR(to_seconds(time_of(profile, "sha256", 512)), 3 * line(512), 1e-8);
+}
+
+TEST(Fit, ALongTableIsPooled) {
+  Table table;
+  for (std::uint64_t bytes = 1; bytes <= 3000; ++bytes) {
+    table.emplace_back(bytes * 8, line(bytes * 8));
+  }
+  const SweepFit fit = fit_of(table);
+  EXPECT_LE(fit.sweep.points.size(), 96);
+  EXPECT_NEAR(fit.costs.fixed.count(), 50e3, 1);
+  EXPECT_TRUE(fit.correction.empty());
+}
+
+TEST(Fit, PredictsHeldOutSizesOfPublishedSweeps) {
+  std::vector<double> all;
+  for (const auto& [profile, sweep] : published_sweeps()) {
+    const std::vector<double> errors = held_out_errors(sweep);
+    EXPECT_LE(median_share(errors), median_share(held_out_errors_of_line(sweep)) + 0.01)
+        << profile << " " << sweep.name();
+    all.insert(all.end(), errors.begin(), errors.end());
+  }
+  EXPECT_LE(median_share(all), 0.03);
+}
+
+}  // namespace
+}  // namespace p11emu::test

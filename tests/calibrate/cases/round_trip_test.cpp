@@ -1,0 +1,106 @@
+#include <gmock/gmock.h>
+
+#include "tests/calibrate/support/twins.h"
+
+namespace p11emu::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr const char* kBulk = "sha256,aes-128-cbc";
+
+double micros(Duration time) { return time.count() / 1000; }
+
+class RandomProfile : public testing::TestWithParam<int> {};
+
+TEST_P(RandomProfile, HasATwin) {
+  std::mt19937 random(GetParam());
+  const std::string toml = random_profile(random, 50us);
+  const VirtualCalibration run(toml, kBulk, 20s);
+  SCOPED_TRACE(toml + run.text);
+  const Likeness likeness = likeness_of(run.twin, run.original);
+  EXPECT_LT(likeness.times, 0.03);
+  EXPECT_LT(likeness.throughput, 0.05);
+  EXPECT_EQ(run.twin.device.dual, run.original.device.dual);
+  EXPECT_EQ(run.twin.driver.init, run.original.driver.init);
+  EXPECT_EQ(run.twin.driver.max_request, run.original.driver.max_request);
+  EXPECT_EQ(run.twin.bus.fifo_depth, run.original.bus.fifo_depth);
+}
+
+INSTANTIATE_TEST_SUITE_P(, RandomProfile, testing::Range(0, 12));
+
+TEST(RoundTrip, RecoversTheTermsOfAPciCard) {
+  const VirtualCalibration run("extends = 'pci-3des'", kBulk, 20s);
+  SCOPED_TRACE(run.text);
+  EXPECT_NEAR(micros(run.twin.driver.call), 1, 0.001);
+  EXPECT_NEAR(micros(run.twin.bus.round_trip), 20, 0.3);
+  EXPECT_NEAR(micros(run.twin.device.setup), 60, 0.3);
+  EXPECT_EQ(run.twin.bus.fifo_depth, 128_B);
+  EXPECT_NEAR(micros(run.twin.bus.burst_overhead), 0.24, 0.02);
+  EXPECT_NEAR(run.twin.bus.bandwidth.per_second, 132e6, 7e6);
+  EXPECT_EQ(run.twin.engines[kMainEngine].count, 1);
+  EXPECT_THAT(run.text, Not(HasSubstr("correction")));
+}
+
+TEST(RoundTrip, FindsPublicKeyCostsAndTheirOwnEngines) {
+  const VirtualCalibration run(
+      "extends = 'pci-3des'\nengines.bignum = 4\nalgorithms.rsa-private.engine = 'bignum'",
+      "sha256,rsa-private,ecdsa-verify", 3s);
+  SCOPED_TRACE(run.text);
+  for (const auto& [algorithm, bits] :
+       {std::pair("rsa-private", 1024), {"rsa-private", 4096}, {"ecdsa-verify", 384}}) {
+    EXPECT_NEAR(time_of(run.twin, algorithm, 32, bits) / time_of(run.original, algorithm, 32, bits),
+                1, 0.01)
+        << algorithm << bits;
+  }
+  EXPECT_NEAR(peak_of(run.twin, "rsa-private", 32) / peak_of(run.original, "rsa-private", 32), 1,
+              0.01);
+}
+
+TEST(RoundTrip, FindsHostHashingManagementCallsAndLimits) {
+  const VirtualCalibration run(
+      "extends = 'pci-host-hash'\ncalls.C_FindObjects = '2ms'\ndevice.max_sessions = 9", kBulk, 5s);
+  SCOPED_TRACE(run.text);
+  EXPECT_TRUE(run.twin[Algorithm::find("sha256").value()].on_host());
+  EXPECT_FALSE(run.twin[Algorithm::find("aes-128-cbc").value()].on_host());
+  EXPECT_EQ(run.twin.device.max_sessions, 9);
+  ASSERT_EQ(run.twin.calls.size(), 1);
+  EXPECT_EQ(run.twin.calls.begin()->first, run.original.calls.begin()->first);
+  EXPECT_NEAR(micros(run.twin.calls.begin()->second), 2000, 2);
+}
+
+TEST(RoundTrip, FindsASingleStepDevice) {
+  const VirtualCalibration run("extends = 'pci-ipsec'", kBulk, 5s);
+  EXPECT_FALSE(run.twin.device.multipart) << run.text;
+  EXPECT_LT(likeness_of(run.twin, run.original).times, 0.03) << run.text;
+}
+
+TEST(RoundTrip, FindsJitterAndIsNotBentByIt) {
+  const VirtualCalibration run("extends = 'pci-3des'\ndevice.jitter = 0.1", kBulk, 10s);
+  SCOPED_TRACE(run.text);
+  EXPECT_NEAR(run.twin.device.jitter, 0.1, 0.015);
+  EXPECT_LT(likeness_of(run.twin, run.original).times, 0.03);
+}
+
+TEST(RoundTrip, KeepsTheBudgetOnSlowDevices) {
+  for (const char* toml : {"device.setup = '2s'", "device.setup = '300ms'\ndriver.init = 'request'",
+                           "extends = 'usb-token'", "extends = 'nitrokey-hsm'"}) {
+    const VirtualCalibration run(toml, "", 20s);
+    EXPECT_LE(to_seconds(run.elapsed), 20) << toml;
+    EXPECT_NEAR(time_of(run.twin, "sha256", 16) / time_of(run.original, "sha256", 16), 1, 0.03)
+        << toml << run.text;
+  }
+}
+
+TEST(RoundTrip, KeepsWhatWasMeasuredBeforeTheDeviceFailed) {
+  const VirtualCalibration run(
+      "extends = 'pci-3des'\n[[faults]]\ncall = 'C_Encrypt'\ncode = 'CKR_DEVICE_ERROR'", kBulk, 2s);
+  EXPECT_THAT(run.found.samples.notes,
+              testing::Contains("Not measured: aes-128-cbc, as C_Encrypt gave CKR_DEVICE_ERROR."));
+  EXPECT_NEAR(time_of(run.twin, "sha256", 1000) / time_of(run.original, "sha256", 1000), 1, 0.01);
+}
+
+}  // namespace
+}  // namespace p11emu::test
