@@ -63,18 +63,21 @@ Result<SecretBytes> raw_value(const EVP_PKEY& key, KeyHalf half) {
   return value;
 }
 
+Result<SecretBytes> as_octet_string(ByteView point) {
+  const Owned<ASN1_OCTET_STRING, ASN1_OCTET_STRING_free> wrapped(
+      allocated(ASN1_OCTET_STRING_new()));
+  P11EMU_TRY(
+      check(ASN1_OCTET_STRING_set(wrapped.get(), point.data(), static_cast<int>(point.size()))));
+  return to_der(i2d_ASN1_OCTET_STRING, wrapped.get());
+}
+
 Result<SecretBytes> weierstrass_value(const EC_KEY& key, KeyHalf half) {
   if (half == KeyHalf::kPrivate) {
     SecretBytes value(EC_KEY_priv2oct(&key, nullptr, 0));
     P11EMU_TRY(check(EC_KEY_priv2oct(&key, value.data(), value.size()) > 0));
     return value;
   }
-  const SecretBytes point = P11EMU_TRY(to_der(i2o_ECPublicKey, &key));
-  const Owned<ASN1_OCTET_STRING, ASN1_OCTET_STRING_free> wrapped(
-      allocated(ASN1_OCTET_STRING_new()));
-  P11EMU_TRY(
-      check(ASN1_OCTET_STRING_set(wrapped.get(), point.data(), static_cast<int>(point.size()))));
-  return to_der(i2d_ASN1_OCTET_STRING, wrapped.get());
+  return as_octet_string(P11EMU_TRY(to_der(i2o_ECPublicKey, &key)));
 }
 
 Status store(const EVP_PKEY& key, KeyHalf half, AttributeSet& attributes) {
@@ -83,8 +86,12 @@ Status store(const EVP_PKEY& key, KeyHalf half, AttributeSet& attributes) {
                                          : EVP_PKEY_get_base_id(&key);
   P11EMU_TRY(require(nid != NID_undef, CKR_CURVE_NOT_SUPPORTED));
   attributes.set_bytes(CKA_EC_PARAMS, P11EMU_TRY(to_der(i2d_ASN1_OBJECT, OBJ_nid2obj(nid))));
-  const SecretBytes value = P11EMU_TRY(
-      weierstrass != nullptr ? weierstrass_value(*weierstrass, half) : raw_value(key, half));
+  SecretBytes value = P11EMU_TRY(weierstrass != nullptr ? weierstrass_value(*weierstrass, half)
+                                                        : raw_value(key, half));
+  // Later versions of the standard have the bare point, which GnuTLS 3.7 cannot read.
+  if (half == KeyHalf::kPublic && (nid == NID_ED25519 || nid == NID_ED448)) {
+    value = P11EMU_TRY(as_octet_string(value));
+  }
   attributes.set_bytes(half == KeyHalf::kPrivate ? CKA_VALUE : CKA_EC_POINT, value);
   return CKR_OK;
 }

@@ -29,6 +29,9 @@ Status check_request(const AttributeSet& request, Kinds kind, Origin origin,
     P11EMU_TRY(require(!rule->is(trait::kComputed), CKR_ATTRIBUTE_READ_ONLY));
     P11EMU_TRY(require(origin == Origin::kCreated || !rule->is(trait::kMaterial),
                        CKR_TEMPLATE_INCONSISTENT));
+    // An empty list could mean every mechanism or none, and the standard does not say.
+    P11EMU_TRY(
+        require(rule->form != Form::kMechanisms || !value.empty(), CKR_ATTRIBUTE_VALUE_INVALID));
     P11EMU_TRY(authority.may_set(*rule, request));
   }
   return CKR_OK;

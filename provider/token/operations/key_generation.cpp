@@ -36,8 +36,10 @@ Status Operations::run(const args::GenerateKey& call, ObjectAccess& objects) {
 }
 
 Status Operations::run(const args::GenerateKeyPair& call, ObjectAccess& objects) {
-  const MechanismEntry* mechanism =
-      P11EMU_TRY(mechanism_for(call.mechanism.type, CKF_GENERATE_KEY_PAIR));
+  // GnuTLS 3.7 asks for an Ed25519 pair with the signature mechanism.
+  const CK_MECHANISM_TYPE meant =
+      call.mechanism.type == CKM_EDDSA ? CKM_EC_EDWARDS_KEY_PAIR_GEN : call.mechanism.type;
+  const MechanismEntry* mechanism = P11EMU_TRY(mechanism_for(meant, CKF_GENERATE_KEY_PAIR));
   P11EMU_TRY(no_parameter(call.mechanism.parameter));
   std::array<Blueprint, 2> pair;
   auto& [public_key, private_key] = pair;

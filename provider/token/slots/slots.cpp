@@ -53,6 +53,10 @@ Status Slots::run(const args::GetSlotInfo& call) {
   std::ignore = connect(call.slot, slot);
   close_unless_used(slot.token);
   call.info = slot_info(call.slot, slot.holds != Holds::kNothing, slot.problem);
+  // NSS passes over a token that opens no session only if it is fixed in its slot.
+  if (slot.holds != Holds::kNothing && slot.token == nullptr) {
+    call.info.flags &= ~CKF_REMOVABLE_DEVICE;
+  }
   return CKR_OK;
 }
 

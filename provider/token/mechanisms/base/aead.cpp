@@ -13,7 +13,9 @@ AeadOperation::AeadOperation(CipherState cipher, OperationKind kind)
 Status AeadOperation::start(ByteView parameter) {
   if (by_message_) {
     nonces_made_ = 0;
-    return CKR_OK;
+    // Each message brings its own. One given here is not used, but must make sense.
+    return valid_parameter(parameter.empty() || read_message(parameter).ok() ||
+                           read_setup(parameter).ok());
   }
   const AeadSetup setup = P11EMU_TRY(read_setup(parameter));
   tag_size_ = setup.tag_size;

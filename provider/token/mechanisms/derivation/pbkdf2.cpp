@@ -1,3 +1,8 @@
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <bit>
+
 #include "provider/token/crypto/hash.h"
 #include "provider/token/crypto/secret_key.h"
 #include "provider/token/mechanisms/mechanism.h"
@@ -5,14 +10,26 @@
 namespace p11emu::token {
 namespace {
 
+// The older structure, which NSS passes, has the same size but a pointer to the length. No address
+// is as low as a valid length. The kernel reads it, so that a wild length is an error and no crash.
+Result<CK_ULONG> password_size_in(const CK_PKCS5_PBKD2_PARAMS2& given) {
+  CK_ULONG size = given.ulPasswordLen;
+  if (size > kMaxSecretSize) {
+    const iovec from{std::bit_cast<void*>(size), sizeof size};
+    const iovec to{&size, sizeof size};
+    P11EMU_TRY(valid_parameter(process_vm_readv(getpid(), &to, 1, &from, 1, 0) == sizeof size));
+  }
+  P11EMU_TRY(valid_parameter(size <= kMaxSecretSize));
+  return size;
+}
+
 Result<AttributeSet> generate(const Generation& generation) {
   const auto given = P11EMU_TRY(parameter_as<CK_PKCS5_PBKD2_PARAMS2>(generation.parameter));
-  // The older structure has the same size, but a pointer in place of the password's length.
-  P11EMU_TRY(valid_parameter(given.ulPasswordLen <= kMaxSecretSize));
+  const CK_ULONG password_size = P11EMU_TRY(password_size_in(given));
   P11EMU_TRY(valid_parameter(given.saltSource == CKZ_SALT_SPECIFIED && given.iterations > 0 &&
                              given.iterations <= INT_MAX));
   const Hash* hash = P11EMU_TRY(hash_parameter(given.prf, &Hash::password_function));
-  const ByteView password = P11EMU_TRY(bytes_at(given.pPassword, given.ulPasswordLen));
+  const ByteView password = P11EMU_TRY(bytes_at(given.pPassword, password_size));
   const ByteView salt = P11EMU_TRY(bytes_at(given.pSaltSourceData, given.ulSaltSourceDataLen));
 
   const SecretKeyType* type = P11EMU_TRY(secret_key_type(generation.key_type));

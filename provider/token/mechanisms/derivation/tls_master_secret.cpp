@@ -2,6 +2,7 @@
 #include <array>
 
 #include "provider/token/crypto/secret_key.h"
+#include "provider/token/mechanisms/base/dh_secret.h"
 #include "provider/token/mechanisms/base/tls.h"
 #include "provider/token/operations/derivation.h"
 
@@ -27,11 +28,20 @@ Result<AttributeSet> generate_premaster(const Generation& generation) {
   return P11EMU_TRY(secret_key_type(generation.key_type))->attributes_for(value);
 }
 
+// RFC 5246, section 8.1.2.
+ByteView premaster_in(const Derivation& derivation) {
+  const ByteView value = derivation.base_value();
+  if (!derivation.base.attributes().flag(kWholeDhSecret)) {
+    return value;
+  }
+  return {std::ranges::find_if(value, std::identity()), value.end()};
+}
+
 template <class Parameters>
 Status create_master(const Derivation& derivation, Exchange exchange, const Parameters& given,
                      std::initializer_list<ByteView> label_and_seed) {
   const char* hash = P11EMU_TRY(tls_prf_hash(given.prfHashMechanism));
-  const ByteView premaster = derivation.base_value();
+  const ByteView premaster = premaster_in(derivation);
   P11EMU_TRY(require(exchange != Exchange::kRsa || premaster.size() == kTlsSecretSize,
                      CKR_KEY_SIZE_RANGE));
   P11EMU_TRY(require(P11EMU_TRY(derivation.key_size()).value_or(kTlsSecretSize) == kTlsSecretSize,

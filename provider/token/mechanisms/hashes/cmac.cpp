@@ -6,10 +6,6 @@
 namespace p11emu::token {
 namespace {
 
-// In the standard, but missing from the header.
-constexpr CK_MECHANISM_TYPE kDes3CmacGeneral = 0x137;
-constexpr CK_MECHANISM_TYPE kDes3Cmac = 0x138;
-
 class Cmac final : public Hasher {
  public:
   using Hasher::Hasher;
@@ -49,8 +45,8 @@ void add_cmac(Mechanisms& mechanisms) {
   using enum MacOperation::Length;
   mechanisms.push_back({CKM_AES_CMAC, kSigns, aes_keys(), make<kFull>});
   mechanisms.push_back({CKM_AES_CMAC_GENERAL, kSigns, aes_keys(), make<kGeneral>});
-  mechanisms.push_back({kDes3Cmac, kSigns, des3_keys(), make<kFull>});
-  mechanisms.push_back({kDes3CmacGeneral, kSigns, des3_keys(), make<kGeneral>});
+  mechanisms.push_back({CKM_DES3_CMAC, kSigns, des3_keys(), make<kFull>});
+  mechanisms.push_back({CKM_DES3_CMAC_GENERAL, kSigns, des3_keys(), make<kGeneral>});
 }
 
 }  // namespace p11emu::token

@@ -2,6 +2,7 @@
 #include <openssl/dh.h>
 
 #include "provider/token/crypto/finite_field_key.h"
+#include "provider/token/mechanisms/base/dh_secret.h"
 #include "provider/token/mechanisms/mechanism.h"
 #include "provider/token/operations/derivation.h"
 
@@ -49,14 +50,15 @@ Status derive(const Derivation& derivation) {
   P11EMU_TRY(valid_parameter(derivation.parameter.size() <= secret.size() + 1));
   const BigNumber peer = to_number(derivation.parameter);
   P11EMU_TRY(valid_parameter(is_proper_element(*peer, *DH_get0_p(key.get()))));
+  P11EMU_TRY(require(derivation.requested.number(CKA_VALUE_LEN) != 0U, CKR_KEY_SIZE_RANGE));
 
-  // With a length of 0, NSS asks for TLS 1.2's premaster secret, which has no leading zeros.
-  const bool shortest = derivation.requested.number(CKA_VALUE_LEN) == 0U;
-  const auto compute = shortest ? DH_compute_key : DH_compute_key_padded;
-  const int size = compute(secret.data(), peer.get(), key.get());
-  P11EMU_TRY(check(size, CKR_MECHANISM_PARAM_INVALID));
-  secret.resize(size);
-  return derivation.create_key(secret, Keep::kLastBytes);
+  P11EMU_TRY(check(DH_compute_key_padded(secret.data(), peer.get(), key.get()),
+                   CKR_MECHANISM_PARAM_INVALID));
+  Blueprint derived = P11EMU_TRY(derivation.key_from(secret, Keep::kLastBytes));
+  if (derived.contributed.bytes(CKA_VALUE).size() == secret.size()) {
+    derived.contributed.set_flag(kWholeDhSecret, true);
+  }
+  return derivation.create(derived);
 }
 
 }  // namespace

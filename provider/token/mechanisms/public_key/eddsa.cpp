@@ -1,4 +1,6 @@
 // Ed25519 and Ed448. libcrypto 3.0 has neither their contexts nor their prehashed forms.
+#include <openssl/asn1.h>
+
 #include "provider/token/crypto/asymmetric_key.h"
 #include "provider/token/mechanisms/base/curves.h"
 #include "provider/token/mechanisms/base/signing.h"
@@ -8,10 +10,15 @@ namespace {
 
 class Eddsa final : public SigningOperation {
  public:
-  explicit Eddsa(EVP_PKEY& key) : key_(key), size_(EVP_PKEY_get_size(&key)) {}
+  Eddsa(EVP_PKEY& key, bool curve_is_named)
+      : key_(key), size_(EVP_PKEY_get_size(&key)), curve_is_named_(curve_is_named) {}
 
  private:
   Status configure(ByteView parameter) override {
+    // On a curve given by RFC 8032's name, Ed448 needs the parameter, and with it Ed25519 would
+    // become Ed25519ctx. On one given by its identifier, the scheme is always pure.
+    P11EMU_TRY(valid_parameter(!curve_is_named_ ||
+                               parameter.empty() == (EVP_PKEY_get_id(&key_) == EVP_PKEY_ED25519)));
     if (parameter.empty()) {
       return CKR_OK;
     }
@@ -36,11 +43,14 @@ class Eddsa final : public SigningOperation {
 
   EVP_PKEY& key_;
   std::size_t size_;
+  bool curve_is_named_;
   DigestContext context_{allocated(EVP_MD_CTX_new())};
 };
 
 Result<OperationPtr> make(OperationKind /*kind*/, const Object* key) {
-  return std::make_unique<Eddsa>(*P11EMU_TRY(prepared_key(*key)));
+  EVP_PKEY& prepared = *P11EMU_TRY(prepared_key(*key));
+  return std::make_unique<Eddsa>(
+      prepared, key->attributes().bytes(CKA_EC_PARAMS).front() == V_ASN1_PRINTABLESTRING);
 }
 
 }  // namespace

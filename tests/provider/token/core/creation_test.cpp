@@ -24,6 +24,7 @@ TEST_F(Creation, ABadTemplateNamesItsFaultAndMakesNothing) {
       {aes_key({{CKA_TOKEN, CK_ULONG{1}}}), CKR_ATTRIBUTE_VALUE_INVALID},
       {aes_key({{CKA_START_DATE, "2026"}}), CKR_ATTRIBUTE_VALUE_INVALID},
       {aes_key({{CKA_ALLOWED_MECHANISMS, "odd"}}), CKR_ATTRIBUTE_VALUE_INVALID},
+      {aes_key({{CKA_ALLOWED_MECHANISMS, ""}}), CKR_ATTRIBUTE_VALUE_INVALID},
       {aes_key({{CKA_VALUE, "too short"}}), CKR_ATTRIBUTE_VALUE_INVALID},
       {certificate({{CKA_CHECK_VALUE, "bad"}}), CKR_ATTRIBUTE_VALUE_INVALID},
       {certificate({{CKA_CERTIFICATE_CATEGORY, CK_ULONG{4}}}), CKR_ATTRIBUTE_VALUE_INVALID},

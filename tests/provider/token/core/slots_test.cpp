@@ -50,6 +50,15 @@ TEST_F(Slots, InitialisedTokensComeFirstAndThenABlankOne) {
   EXPECT_RV(p11()->C_GetTokenInfo(3, &info), CKR_SLOT_ID_INVALID);
 }
 
+TEST_F(Slots, ABlankTokenIsNotRemovableSoThatNssPassesOverIt) {
+  CK_SLOT_INFO slot{};
+  ASSERT_EQ(client().slots(), (Ids{0, 1}));
+  ASSERT_OK(p11()->C_GetSlotInfo(0, &slot));
+  EXPECT_EQ(slot.flags, CKF_TOKEN_PRESENT | CKF_REMOVABLE_DEVICE);
+  ASSERT_OK(p11()->C_GetSlotInfo(1, &slot));
+  EXPECT_EQ(slot.flags, CKF_TOKEN_PRESENT);
+}
+
 TEST_F(Slots, TokensShareNeitherLoginNorObjects) {
   client().create(data_object("mine", {{CKA_TOKEN, true}}));
   ASSERT_OK(init_token(client().slots().back(), "second"));

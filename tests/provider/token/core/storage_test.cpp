@@ -57,6 +57,7 @@ class Storage : public TokenTest {
     CK_SLOT_INFO slot{};
     EXPECT_OK(p11()->C_GetSlotInfo(0, &slot));
     EXPECT_EQ(read_padded(slot.slotDescription), "p11emu slot 0: " + std::string(reason));
+    EXPECT_EQ(slot.flags, CKF_TOKEN_PRESENT);
     EXPECT_EQ(token_info(1).flags & CKF_TOKEN_INITIALIZED, 0);
     ASSERT_OK(p11()->C_Finalize(nullptr));
     EXPECT_TRUE(sandbox_.read(database()) == contents);

@@ -170,13 +170,37 @@ TEST_F(Curves, Ed25519MatchesAPublishedSignature) {
             CKR_MECHANISM_PARAM_INVALID);
 }
 
-TEST_F(Curves, EdwardsKeysHaveBarePointsAndSignInParts) {
+TEST_F(Curves, EdwardsKeysHavePointsInDerAndSignInParts) {
   for (const auto& [curve, size] : {std::pair{kEd25519, 32U}, std::pair{"06032b6571", 57U}}) {
     const KeyPair pair = curve_pair(CKM_EC_EDWARDS_KEY_PAIR_GEN, curve);
-    EXPECT_EQ(point_of(pair).size(), size);
+    EXPECT_EQ(point_of(pair).size(), size + 2);
+    EXPECT_EQ(slice(point_of(pair), 0, 2), (Bytes{4, static_cast<std::uint8_t>(size)}));
     EXPECT_TRUE(reference::verifies(reference::public_key(client, pair.private_key), nullptr, data,
                                     sign_in_parts(CKM_EDDSA, pair.private_key, data)));
   }
+}
+
+TEST_F(Curves, OnANamedEdwardsCurveTheParameterSelectsTheScheme) {
+  const How bare(CKM_EDDSA);
+  const How empty(CKM_EDDSA, CK_EDDSA_PARAMS{});
+  const KeyPair identified = curve_pair(CKM_EC_EDWARDS_KEY_PAIR_GEN, kEd25519);
+  EXPECT_EQ(client.sign(empty, identified.private_key, data),
+            client.sign(bare, identified.private_key, data));
+
+  const KeyPair edwards25519 =
+      curve_pair(CKM_EC_EDWARDS_KEY_PAIR_GEN, "130c656477617264733235353139");
+  EXPECT_EQ(client.sign(bare, edwards25519.private_key, data).size(), 64U);
+  EXPECT_RV(init(client->C_SignInit, empty, edwards25519.private_key), CKR_MECHANISM_PARAM_INVALID);
+
+  const KeyPair edwards448 = curve_pair(CKM_EC_EDWARDS_KEY_PAIR_GEN, "130a65647761726473343438");
+  EXPECT_EQ(client.sign(empty, edwards448.private_key, data).size(), 114U);
+  EXPECT_RV(init(client->C_SignInit, bare, edwards448.private_key), CKR_MECHANISM_PARAM_INVALID);
+}
+
+TEST_F(Curves, TheSignatureMechanismMakesEdwardsKeysAsGnuTlsExpects) {
+  const KeyPair pair = curve_pair(CKM_EDDSA, kEd25519);
+  EXPECT_TRUE(reference::verifies(reference::public_key(client, pair.private_key), nullptr, data,
+                                  client.sign(How(CKM_EDDSA), pair.private_key, data)));
 }
 
 TEST_F(Curves, UnknownCurvesAndBadPointsAreRefused) {

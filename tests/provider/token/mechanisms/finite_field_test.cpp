@@ -48,7 +48,7 @@ TEST_F(FiniteFields, DhEqualsSoftHsms) {
       softhsm.attribute(secret, CKA_VALUE));
 }
 
-TEST_F(FiniteFields, DhKeepsLeadingZerosUnlessTheLengthIsZero) {
+TEST_F(FiniteFields, DhKeepsLeadingZerosExceptForTls) {
   const Bytes prime = client.attribute(dh_pair().public_key, CKA_PRIME);
   const auto cubing = client.create({{CKA_CLASS, CKO_PRIVATE_KEY},
                                      {CKA_KEY_TYPE, CKK_DH},
@@ -59,7 +59,17 @@ TEST_F(FiniteFields, DhKeepsLeadingZerosUnlessTheLengthIsZero) {
   const How five(CKM_DH_PKCS_DERIVE, Bytes{5});
   EXPECT_EQ(derived_value(five, cubing), Bytes(127) + Bytes{125});
   EXPECT_EQ(derived_value(five, cubing, {{CKA_VALUE_LEN, CK_ULONG{2}}}), (Bytes{0, 125}));
-  EXPECT_EQ(derived_value(five, cubing, {{CKA_VALUE_LEN, CK_ULONG{0}}}), Bytes{125});
+  EXPECT_RV(try_derive(five, cubing, {{CKA_VALUE_LEN, CK_ULONG{0}}}).result, CKR_KEY_SIZE_RANGE);
+
+  // RFC 5246, section 8.1.2. Other premaster secrets, such as ECDH's, keep their zeros.
+  const Bytes hash = seeded_bytes(32);
+  const How master(CKM_NSS_TLS_EXTENDED_MASTER_KEY_DERIVE_DH,
+                   CK_NSS_TLS_EXTENDED_MASTER_KEY_DERIVE_PARAMS{CKM_SHA256, kept(hash), 32});
+  const Bytes from_dh =
+      derived_value(master, try_derive(five, cubing, {{CKA_DERIVE, true}}).handle);
+  EXPECT_EQ(from_dh, derived_value(master, key(CKK_GENERIC_SECRET, Bytes{125})));
+  EXPECT_NE(from_dh, derived_value(master, key(CKK_GENERIC_SECRET, Bytes(127) + Bytes{125})));
+
   for (const Bytes& bad : {Bytes(), Bytes{1}, flipped(prime, 127), prime, Bytes(4000, 1)}) {
     EXPECT_RV(try_derive({CKM_DH_PKCS_DERIVE, bad}, cubing).result, CKR_MECHANISM_PARAM_INVALID);
   }

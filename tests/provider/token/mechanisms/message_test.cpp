@@ -53,6 +53,14 @@ class Messages : public MechanismTest {
   const Bytes data = seeded_bytes(300, 3);
 };
 
+TEST_F(Messages, InitNeedsNoParameterButRefusesAMalformedOne) {
+  const auto aes = aes_key();
+  for (const auto start : {client->C_MessageEncryptInit, client->C_MessageDecryptInit}) {
+    EXPECT_RV(init(start, {CKM_AES_GCM, Bytes{1}}, aes), CKR_MECHANISM_PARAM_INVALID);
+    EXPECT_OK(init(start, {CKM_AES_GCM, gcm_parameter()}, aes));
+  }
+}
+
 TEST_F(Messages, EqualLibcryptosWithTheTagApart) {
   const Bytes value = seeded_bytes(32);
   const std::vector<std::tuple<CK_MECHANISM_TYPE, CK_KEY_TYPE, const char*, Bytes>> modes{

@@ -112,6 +112,24 @@ TEST_F(SecretKeys, Pbkdf2MatchesAPublishedVector) {
             CKR_MECHANISM_PARAM_INVALID);
 }
 
+TEST_F(SecretKeys, Pbkdf2TakesTheOlderStructureThatPointsToTheLength) {
+  CK_ULONG length = 8;
+  CK_PKCS5_PBKD2_PARAMS settings{
+      CKZ_SALT_SPECIFIED,  pointer("salt"), 4, 2, CKP_PKCS5_PBKD2_HMAC_SHA1, nullptr, 0,
+      pointer("password"), &length};
+  // RFC 6070.
+  EXPECT_EQ(value_of(try_generate({CKM_PKCS5_PBKD2, settings}, sized(20)).handle),
+            from_hex("ea6c014dc72d6f8ccd1ed92ace1d41f0d8de8957"));
+  length = 65537;
+  EXPECT_RV(try_generate({CKM_PKCS5_PBKD2, settings}, sized(20)).result,
+            CKR_MECHANISM_PARAM_INVALID);
+  for (const CK_ULONG neither_length_nor_address : {65537UL, ~0UL}) {
+    settings.ulPasswordLen = std::bit_cast<CK_ULONG_PTR>(neither_length_nor_address);
+    EXPECT_RV(try_generate({CKM_PKCS5_PBKD2, settings}, sized(20)).result,
+              CKR_MECHANISM_PARAM_INVALID);
+  }
+}
+
 TEST_F(SecretKeys, AreDerivedByEncryptingData) {
   const auto aes = aes_key();
   const Bytes data = seeded_bytes(48, 2);
