@@ -1,0 +1,36 @@
+// A key or a certificate as the attributes of a PKCS#11 object.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "clients/tokens/key_files.h"
+
+namespace p11emu::clients {
+
+using Attributes = std::map<CK_ATTRIBUTE_TYPE, Bytes>;
+
+template <class Value>
+Bytes bytes_of(Value value) {
+  const auto* start = reinterpret_cast<const std::uint8_t*>(&value);
+  return {start, start + sizeof value};
+}
+
+// Points into `attributes`.
+std::vector<CK_ATTRIBUTE> as_template(const Attributes& attributes);
+
+// Everything but the id and the label. `kind` may be CKO_PUBLIC_KEY for a private key's other
+// half. Throws for a type of key that it does not know.
+Attributes object_attributes(const Credential& credential, CK_OBJECT_CLASS kind);
+
+// Templates that each match only objects with the same public key.
+std::vector<Attributes> searches_for_relatives(const Credential& credential);
+
+// The SHA-1 hash of the public value. NSS computes the same, and looks keys up by it.
+Bytes default_id(const Credential& credential);
+
+// The common name of a certificate's subject. Empty for a key, or if it has none.
+std::string common_name(const Credential& credential);
+
+}  // namespace p11emu::clients
