@@ -1,0 +1,47 @@
+// Runs the scripts in scripts/, which drive real programs, on each set-up of the module.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <string>
+#include <string_view>
+
+#include "tests/support/sandbox.h"
+
+namespace p11emu::test {
+
+struct ModuleSetUp {
+  const char* name;
+  bool slow = false;
+  bool over_softhsm = false;
+};
+
+inline constexpr ModuleSetUp kBuiltIn{.name = "BuiltIn"};
+inline constexpr ModuleSetUp kSlow{.name = "Slow", .slow = true};
+inline constexpr ModuleSetUp kOverSoftHsm{.name = "OverSoftHsm", .over_softhsm = true};
+inline constexpr ModuleSetUp kSlowOverSoftHsm{
+    .name = "SlowOverSoftHsm", .slow = true, .over_softhsm = true};
+
+class RealClient : public testing::TestWithParam<ModuleSetUp> {
+ public:
+  static std::string name_of(const testing::TestParamInfo<ModuleSetUp>& info) {
+    return info.param.name;
+  }
+
+ protected:
+  RealClient();
+
+  // `command` is a script's file name and its arguments. Fails the test unless it exits with 0.
+  void run(const std::string& command);
+
+  [[nodiscard]] const std::string& output() const { return output_; }
+  [[nodiscard]] std::string file(const std::string& name) const { return sandbox_.read(name); }
+  // How many calls of `function` pkcs11-spy saw succeed, with `detail` among their arguments.
+  [[nodiscard]] int calls(std::string_view function, std::string_view detail = "") const;
+
+ private:
+  Sandbox sandbox_;
+  std::string output_;
+};
+
+}  // namespace p11emu::test

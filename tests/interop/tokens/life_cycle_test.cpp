@@ -1,0 +1,110 @@
+// p11emu token init, list and delete.
+#include "tests/clients/command/fixture.h"
+#include "tests/support/client.h"
+
+namespace p11emu::test {
+namespace {
+
+class TokenCommand : public CommandTest {
+ protected:
+  void init(const std::string& label) {
+    p11emu("token init --so-pin 12345678 --pin 1234 --label " + label);
+  }
+  std::string column(int number) {
+    return output_of("$P11EMU token list --format csv | tr -d '\\r' | tail -n +2 | cut -d, -f" +
+                     std::to_string(number) + " | xargs echo -n");
+  }
+  std::string labels() { return column(1); }
+  std::string serials() { return column(3); }
+  int at_terminal(const std::string& typed, const std::string& arguments) {
+    return sandbox
+        .run("printf '" + typed + "' | script -qec \"$P11EMU " + arguments + "\" /dev/null")
+        .status;
+  }
+};
+
+TEST_F(TokenCommand, InitMakesTokensThatOtherProgramsLogInTo) {
+  EXPECT_THAT(p11emu("token list"), HasSubstr("There is no token"));
+  init("first");
+  output_of("P11EMU_PIN=4321 $P11EMU token init --label second --so-pin 87654321");
+  EXPECT_EQ(labels(), "first second");
+  EXPECT_EQ(column(4), "ready ready");
+  EXPECT_THAT(
+      output_of(R"(tool() { pkcs11-tool --module $MODULE --token-label second --login "$@"; }
+      tool --pin 4321 --list-objects
+      tool --login-type so --so-pin 87654321 --init-pin --new-pin 5555)"),
+      HasSubstr("User PIN successfully initialized"));
+}
+
+TEST_F(TokenCommand, ARefusedInitChangesNothing) {
+  init("first");
+  const std::string serial = serials();
+  expect_error("token init --label first --so-pin 12345678 --pin 1234", 1, "\"first\" already");
+  expect_error("token init --label other --so-pin 12345678 --pin 123", 2, "4 to 255 bytes");
+  expect_error("token init --label other --pin 1234", 2, "--so-pin");
+  expect_error("token init --label '' --so-pin 12345678 --pin 1234", 2, "1 to 32 bytes");
+  expect_error("token init --so-pin 12345678 --pin 1234 --label " + std::string(33, 'x'), 2,
+               "1 to 32 bytes");
+  EXPECT_EQ(serials(), serial);
+}
+
+TEST_F(TokenCommand, InitAndListWorkOnAnotherModuleButDeleteDoesNot) {
+  init("demo");
+  sandbox.set("P11EMU_BACKEND", sandbox.run("echo -n $SOFTHSM").out);
+  p11emu("token init --label demo --so-pin 12345678 --pin 1234");
+  EXPECT_THAT(p11emu("token list --module $SOFTHSM"), HasSubstr("demo"));
+  expect_error("token delete --token demo --confirm demo", 1, "only built-in tokens");
+  sandbox.set("P11EMU_BACKEND", std::nullopt);
+  EXPECT_EQ(labels(), "demo");
+}
+
+TEST_F(TokenCommand, DeleteNeedsANameAndAConfirmation) {
+  init("first");
+  expect_error("token delete --confirm first", 2, "--token or --serial");
+  init("second");
+  expect_error("token delete --token first", 2, "--confirm \"first\"");
+  expect_error("token delete --token first --confirm second", 1, "nothing was deleted");
+  expect_error("token delete --token firs --confirm firs", 1, "no token in");
+  expect_error("token delete --serial ../softhsm --confirm ../softhsm", 1, "no token in");
+  EXPECT_EQ(at_terminal("y\\n", "token delete --token first"), 1);
+  EXPECT_EQ(labels(), "first second");
+
+  EXPECT_EQ(at_terminal("first\\n", "token delete --token first"), 0);
+  EXPECT_EQ(labels(), "second");
+  p11emu("token delete --token second --confirm second");
+  EXPECT_EQ(output_of("ls -A tokens"), "");
+}
+
+TEST_F(TokenCommand, DeleteTellsNamesakesApartBySerialNumber) {
+  init("twin");
+  const std::string first = serials();
+  output_of("pkcs11-tool --module $MODULE --init-token --slot-index 1 --label twin --so-pin 1234");
+  EXPECT_EQ(column(4), "ready no user PIN");
+  expect_error("token delete --token twin --confirm twin", 2, "choose one with --serial");
+  p11emu("token delete --serial " + first + " --confirm twin");
+  EXPECT_EQ(column(4), "no user PIN");
+}
+
+TEST_F(TokenCommand, ADamagedTokenIsListedAndCanBeDeleted) {
+  init("demo");
+  const std::string serial = serials();
+  sandbox.write("tokens/" + serial + "/token.db", std::string(5000, 'x'));
+  EXPECT_THAT(p11emu("token list"), HasSubstr("token.db is damaged"));
+  p11emu("token delete --serial " + serial + " --confirm " + serial);
+  EXPECT_EQ(output_of("ls -A tokens"), "");
+}
+
+TEST_F(TokenCommand, DeleteStopsTheKeysThatARunningProgramHasCached) {
+  Client client;
+  const CK_OBJECT_HANDLE key = client.create({{CKA_CLASS, CKO_SECRET_KEY},
+                                              {CKA_KEY_TYPE, CKK_AES},
+                                              {CKA_VALUE, seeded_bytes(16)},
+                                              {CKA_TOKEN, true}});
+  CK_MECHANISM ecb = mechanism(CKM_AES_ECB);
+  client.encrypt(ecb, key, Bytes(16));
+  p11emu("token delete --token test --confirm test");
+  EXPECT_RV(client->C_EncryptInit(client.session(), &ecb, key), CKR_DEVICE_REMOVED);
+}
+
+}  // namespace
+}  // namespace p11emu::test
