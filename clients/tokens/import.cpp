@@ -126,7 +126,11 @@ void settle_label(const Session& session, Family& family, std::set<std::string>&
 // What tells this object from any other on the token.
 Attributes identity_of(const Attributes& object, const Credential& credential) {
   const CK_ATTRIBUTE_TYPE own = credential.certificate ? CKA_VALUE : CKA_ID;
-  return {{CKA_CLASS, object.at(CKA_CLASS)}, {own, object.at(own)}};
+  // Any number of keys may have been made without an id.
+  Attributes identity = object.at(own).empty() ? searches_for_relatives(credential).front()
+                                               : Attributes{{own, object.at(own)}};
+  identity[CKA_CLASS] = object.at(CKA_CLASS);
+  return identity;
 }
 
 void plan_family(const Session& session, const Family& family, std::vector<PlannedObject>& plan) {

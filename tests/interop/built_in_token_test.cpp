@@ -10,7 +10,6 @@ using testing::HasSubstr;
 // Mechanisms for which the spy has no name.
 constexpr std::string_view kTls12KeyAndMacDerive = "0x000003E1";
 constexpr std::string_view kTlsMac = "0x000003E4";
-constexpr std::string_view kEcdsaSha256 = "0x00001044";
 constexpr std::string_view kHkdfDerive = "0x0000402A";
 constexpr std::string_view kHkdfData = "0x0000402B";
 constexpr std::string_view kExtendedMasterSecret = "0xCE53436A";
@@ -107,7 +106,8 @@ TEST_P(BuiltInToken, ProviderSignsAndServesTlsWithRsa) {
 
 TEST_P(BuiltInToken, ProviderSignsAndServesTlsWithEcdsa) {
   run("provider.sh ec");
-  expect_two_pages(kEcdsaSha256);
+  // The spy has no name for CKM_ECDSA_SHA256.
+  expect_two_pages("0x00001044");
 }
 
 TEST_P(BuiltInToken, P11ToolMakesAnRsaKey) { certify_with_gnutls("rsa --bits 2048"); }

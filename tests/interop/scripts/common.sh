@@ -25,7 +25,9 @@ token() { pkcs11-tool --module "$MODULE" --token-label demo --login --pin 1234 "
 make_key() {
   local -A types=([rsa]=rsa:2048 [ec]=EC:prime256v1)
   token --keypairgen --key-type "${types[$1]}" --id 01 --label "$1"
-  token --read-object --type pubkey --id 01 --output-file public.der
+  # pkcs11-tool 0.23 reads freed memory when it exports an EC key.
+  p11tool --provider "$MODULE" --export "pkcs11:token=demo;object=$1;type=public" |
+    openssl pkey -pubin -outform DER -out public.der
   # shellcheck disable=SC2034
   key_uri="pkcs11:token=demo;object=$1;type=private;pin-value=1234"
 }

@@ -146,6 +146,15 @@ TEST_F(Import, ACertificateJoinsAKeyMadeOnTheToken) {
   EXPECT_EQ(import("made.crt"), "certificate,made,42,already there\n");
 }
 
+TEST_F(Import, AKeyIsNotTakenForAnotherThatAlsoLacksAnId) {
+  make_token();
+  make_files("mine");
+  tool("--keypairgen --key-type EC:prime256v1 --label other");
+  output_of("openssl pkey -in mine.key -pubout -outform DER -out mine.der");
+  tool("--write-object mine.der --type pubkey --label mine");
+  EXPECT_EQ(import("mine.key"), "private key,mine,,imported\npublic key,mine,,already there\n");
+}
+
 TEST_F(Import, ChosenNamesGoToTheKeyAndNotToItsChain) {
   make_token();
   make_files("authority");
