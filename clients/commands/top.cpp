@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <memory>
 
 #include "clients/commands/commands.h"
@@ -91,20 +90,9 @@ void watch_live(const std::filesystem::path& file, Duration interval) {
   } while (screen.wait(interval));
 }
 
-// Output does not tell which format it has.
-bool was_given_a_format() {
-  std::ifstream arguments("/proc/self/cmdline");
-  for (std::string argument; std::getline(arguments, argument, '\0');) {
-    if (argument.starts_with("--format")) {
-      return true;
-    }
-  }
-  return false;
-}
-
 int top(const TopSettings& settings, const Output& output) {
   const std::filesystem::path file = find_running_device(settings.device);
-  if (isatty(STDOUT_FILENO) != 0 && !was_given_a_format()) {
+  if (isatty(STDOUT_FILENO) != 0 && output.format() == Format::kTable) {
     watch_live(file, settings.interval);
   } else if (const auto device = look_at(file, settings.interval)) {
     output.write(device_report(*device));
@@ -123,7 +111,7 @@ Command top_command() {
       {"--interval", "TIME", "Between updates, and what rates are averaged over (default: 1s)",
        [settings](const std::string& time) { settings->interval = parse_interval(time); }});
   return {.name = "top",
-          .summary = "Watch a running device; with --format or into a pipe, one snapshot",
+          .summary = "Watch a running device; as JSON or CSV, or into a pipe, one snapshot",
           .example = "p11emu top --format json",
           .options = options,
           .run = [settings](const Output& output) { return top(*settings, output); }};

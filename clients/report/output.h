@@ -24,6 +24,8 @@ class Output {
   // Throws if the HTML file cannot be written, so that no measurement is made in vain.
   explicit Output(OutputSettings settings);
 
+  [[nodiscard]] Format format() const { return settings_.format; }
+
   // To standard output, and to the HTML file if there is one.
   void write(const Report& report) const;
 

@@ -44,7 +44,12 @@ Status PresenceLayer::handle(const Invocation& call) {
   P11EMU_TRY(below().handle(call));
   handles_.note_results(call.arguments);
   if (const auto* slot = call.as<args::GetSlotInfo>(); slot != nullptr && is_removable()) {
-    slot->info.flags |= CKF_REMOVABLE_DEVICE;
+    // NSS sends work to a removable slot even if its token is blank.
+    CK_TOKEN_INFO token{};
+    if (below().handle(call.unpriced(args::GetTokenInfo{slot->slot, token})).ok() &&
+        (token.flags & CKF_TOKEN_INITIALIZED) != 0) {
+      slot->info.flags |= CKF_REMOVABLE_DEVICE;
+    }
   }
   return CKR_OK;
 }

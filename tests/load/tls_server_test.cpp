@@ -70,7 +70,7 @@ class TlsServer : public CommandTest {
   // It listens before it writes its pid.
   void start() {
     output_of(R"(
-      /usr/sbin/nginx -p "$PWD" -c nginx.conf -e nginx.log >nginx.out 2>&1 &
+      "$(dirname "$MODULE")/nginx/usr/sbin/nginx" -p "$PWD" -c nginx.conf -e nginx.log >nginx.out 2>&1 &
       until [ -s nginx.pid ]; do kill -0 $! || { cat nginx.out >&2; exit 1; }; sleep 0.05; done)");
   }
 
