@@ -22,7 +22,8 @@ void report_overruns(Report& report, const std::optional<DeviceStatistics>& befo
     if (after->overruns > before->overruns) {
       report.notes.push_back(fmt::format(
           "The host was slower than the device in {} of {} calls, and was late for {} of the "
-          "time. 'p11emu explain' gives the device's times without that limit.",
+          "time. 'p11emu explain', and 'p11emu predict' on a trace, give the device's times "
+          "without that limit.",
           cell_text(overruns), after->calls - before->calls, cell_text(late_share)));
     }
   }
