@@ -1,5 +1,7 @@
 #include "tests/benchmarks/speed/race.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <chrono>
 #include <ctime>
@@ -15,8 +17,8 @@ using std::chrono::steady_clock;
 constexpr int kRounds = 151;
 constexpr double kTurnSeconds = 0.0005;
 // Long enough for starting a thread, which is timed too, not to count.
-constexpr double kThreadTurnSeconds = 0.02;
-constexpr int kThreadRounds = 15;
+constexpr double kThreadTurnSeconds = 0.04;
+constexpr int kThreadRounds = 9;
 
 template <class Work>
 double seconds_for(Work work) {
@@ -37,6 +39,23 @@ std::size_t repeats_in(double seconds, const Runner& runner, Buffers& buffers) {
       return 1 + static_cast<std::size_t>(static_cast<double>(repeats) * seconds / taken);
     }
   }
+}
+
+// On the process's first or second core: the scheduler leaves a new thread on its parent's for
+// longer than a turn. With only one core, both run there.
+std::future<void> start_on_core(int rank, std::function<void()> work) {
+  return std::async(std::launch::async, [rank, work = std::move(work)] {
+    cpu_set_t allowed{};
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    cpu_set_t chosen{};
+    for (int core = 0, seen = 0; core < CPU_SETSIZE; ++core) {
+      if (CPU_ISSET(core, &allowed) && seen++ == rank % CPU_COUNT(&allowed)) {
+        CPU_SET(core, &chosen);
+      }
+    }
+    sched_setaffinity(0, sizeof chosen, &chosen);
+    work();
+  });
 }
 
 }  // namespace
@@ -77,17 +96,24 @@ double two_thread_speedup(const Runner& first, const Runner& second) {
   Buffers first_buffers;
   Buffers second_buffers;
   const std::size_t repeats = repeats_in(kThreadTurnSeconds, first, first_buffers);
-  Times alone;
+  const auto start_first = [&] { return start_on_core(0, [&] { first(first_buffers, repeats); }); };
+  const auto start_second = [&] {
+    return start_on_core(1, [&] { second(second_buffers, repeats); });
+  };
+  Times in_turn;
   Times together;
   for (int round = 0; round < kThreadRounds; ++round) {
-    alone.push_back(seconds_for([&] { first(first_buffers, repeats); }));
+    in_turn.push_back(seconds_for([&] {
+      start_first().get();
+      start_second().get();
+    }));
     together.push_back(seconds_for([&] {
-      auto other = std::async(std::launch::async, [&] { second(second_buffers, repeats); });
-      first(first_buffers, repeats);
+      auto other = start_second();
+      start_first().get();
       other.get();
     }));
   }
-  return 2 * median_ratio(alone, together);
+  return median_ratio(in_turn, together);
 }
 
 }  // namespace p11emu::test
