@@ -68,3 +68,12 @@ if(P11EMU_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+# The fuzzing and TSan builds would spend most of their time reading these again and again.
+if(P11EMU_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  foreach(target p11emu_emulator p11emu_provider p11emu_token)
+    target_precompile_headers(${target} PRIVATE
+      <algorithm> <atomic> <deque> <filesystem> <functional> <map> <memory> <mutex> <optional>
+      <random> <span> <unordered_map> <variant> <vector>)
+  endforeach()
+endif()

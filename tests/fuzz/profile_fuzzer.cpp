@@ -1,0 +1,34 @@
+// The text of a profile: it is refused in one line, or it gives every call a sane price.
+// The shipped profiles are the seeds.
+#include <cmath>
+
+#include "emulator/breakdown.h"
+#include "emulator/text.h"
+#include "tests/fuzz/support/input.h"
+#include "tests/support/profiles.h"
+
+using namespace p11emu;
+using namespace p11emu::test;
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const Sandbox kSandbox;
+  const std::string_view text(reinterpret_cast<const char*>(data), size);
+  // It would have the reader open any path that the fuzzer makes up.
+  if (lower_case(text).find("extends") != std::string::npos) {
+    return 0;
+  }
+  try {
+    const Profile profile =
+        load_profile(kSandbox.write("fuzzed.toml", text).string(), vocabulary());
+    for (const char* name : {"aes-128-cbc", "des3", "sha1", "rsa-private", "random"}) {
+      const auto calls = single_part_calls(Algorithm::find(name).value(), ByteCount(200));
+      const double time = break_down(profile, calls).total().count();
+      expect(std::isfinite(time) && time >= 0,
+             "a call takes a finite time, and not less than none");
+    }
+  } catch (const BadSetting& refusal) {
+    expect(std::string_view(refusal.what()).find('\n') == std::string_view::npos,
+           "a refusal is one line");
+  }
+  return 0;
+}
