@@ -192,8 +192,10 @@ Report predict(const Recording& recording, const WhatIf& what_if) {
       .name = {"predict", "Prediction"}, .facts = recording.facts(), .notes = recording.notes};
   for (Device& device : devices) {
     device.prediction = replay(trace, device.scenario, vocabulary());
-    device.advice =
-        advise(trace, device.scenario, device.prediction, what_if.host_rate, vocabulary());
+    if (what_if.advises) {
+      device.advice =
+          advise(trace, device.scenario, device.prediction, what_if.host_rate, vocabulary());
+    }
     add_notes(device, report.notes);
   }
   report.facts.insert(report.facts.end(), {{{"changes", "With"}, changes_text(what_if)},

@@ -13,6 +13,7 @@ struct WhatIf {
   ByteCount coalesce;
   // Its key may also be `coalesce`.
   std::optional<KeySweep> sweep;
+  bool advises = true;
   ByteRate host_rate = kUsualHostRate;
 };
 

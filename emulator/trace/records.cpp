@@ -1,6 +1,7 @@
 #include "emulator/trace/records.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -15,20 +16,21 @@ constexpr std::size_t kMaskBytes = 5;
 constexpr std::size_t kLongestText = 255;
 constexpr std::uint64_t kLatest = std::uint64_t{1} << 62;
 
-// The fields of a call's record in their stored order. New ones go at the end.
+// The fields of a call's record in their stored order. New ones go at the end. Those of one visit
+// tend to be zero together, and are then passed over at once.
 template <class Traced, class Number, class Visit>
 [[gnu::always_inline]] inline void for_each_field(Traced& traced, Number& pause, Number& duration,
                                                   Visit&& visit) {
   auto& call = traced.call;
   auto& spent = traced.spent;
   visit(pause, duration, call.function, traced.result, call.session, call.kind, call.outcome);
-  for (auto* operation : {&call.operation, &call.second}) {
-    visit(operation->role, operation->algorithm, operation->hash, operation->key_bits,
-          operation->mechanism);
-  }
+  auto& first = call.operation;
+  auto& second = call.second;
+  visit(first.role, first.algorithm, first.hash, first.key_bits, first.mechanism);
+  visit(second.role, second.algorithm, second.hash, second.key_bits, second.mechanism);
   visit(call.in.size, call.in.offset, call.out.size, call.out.offset, call.signature);
-  visit(traced.uses, traced.ends, traced.slot, traced.object, traced.made[0], traced.made[1],
-        traced.detail);
+  visit(traced.uses, traced.ends);
+  visit(traced.slot, traced.object, traced.made[0], traced.made[1], traced.detail);
   visit(spent.requests, spent.driver, spent.host, spent.round_trip, spent.queue, spent.setup,
         spent.bus, spent.engine, traced.late, traced.overrun);
 }
@@ -89,6 +91,13 @@ struct FieldWriter {
     return algorithm ? number_of(*algorithm) : 0;
   }
 
+  // 0 only if the field is.
+  template <class Field>
+  [[nodiscard]] std::uint64_t rough_bits(const Field& field) const {
+    return number_of(field);
+  }
+  static std::uint64_t rough_bits(Duration time) { return std::bit_cast<std::uint64_t>(time); }
+
   [[gnu::always_inline]] void put(std::uint64_t number) {
     if (number != 0) {
       mask |= bit;
@@ -99,7 +108,11 @@ struct FieldWriter {
 
   template <class... Fields>
   [[gnu::always_inline]] void operator()(const Fields&... fields) {
-    (put(number_of(fields)), ...);
+    if ((rough_bits(fields) | ...) == 0) {
+      bit <<= sizeof...(fields);
+    } else {
+      (put(number_of(fields)), ...);
+    }
   }
 };
 
@@ -109,6 +122,9 @@ class BodyReader {
       : next_(body.data()), end_(body.data() + body.size()) {}
 
   [[gnu::always_inline]] std::uint64_t number(std::uint64_t most = UINT64_MAX) {
+    if (next_ != end_ && *next_ < 0x80 && *next_ <= most) [[likely]] {
+      return *next_++;
+    }
     std::uint64_t number = 0;
     for (int shift = 0; shift < 64 && next_ != end_; shift += 7) {
       const std::uint64_t byte = *next_++;
@@ -163,7 +179,12 @@ struct FieldReader {
 
   template <class... Fields>
   [[gnu::always_inline]] void operator()(Fields&... fields) {
-    (((mask & 1) != 0 ? read(fields) : void(fields = {}), mask >>= 1), ...);
+    if (mask % (1U << sizeof...(fields)) == 0) {
+      ((fields = {}), ...);
+      mask >>= sizeof...(fields);
+    } else {
+      (((mask & 1) != 0 ? read(fields) : void(fields = {}), mask >>= 1), ...);
+    }
   }
 };
 
@@ -188,13 +209,15 @@ std::uint8_t* RecordEncoder::put(const ThreadRecord& thread, std::uint8_t* out) 
 }
 
 std::uint8_t* RecordEncoder::put(const TracedCall& call, std::uint8_t* out) {
-  for (const Operation* operation : {&call.call.operation, &call.call.second}) {
-    for (const Algorithm algorithm : {operation->algorithm, operation->bulk()}) {
-      if (algorithm != Algorithm() && codes_[algorithm.index()] == 0) [[unlikely]] {
-        out = put_name(algorithm, out);
-      }
+  const auto name = [&](Algorithm algorithm) {
+    if (algorithm != Algorithm() && codes_[algorithm.index()] == 0) [[unlikely]] {
+      out = put_name(algorithm, out);
     }
-  }
+  };
+  name(call.call.operation.algorithm);
+  name(call.call.operation.bulk());
+  name(call.call.second.algorithm);
+  name(call.call.second.bulk());
   // Rounding the instants, not their differences, keeps errors from adding up.
   const auto start = std::max<std::uint64_t>(last_end_, nanoseconds(call.start.time_since_epoch()));
   const auto end = std::max<std::uint64_t>(start, nanoseconds(call.end().time_since_epoch()));
@@ -244,7 +267,7 @@ bool CallDecoder::learn_algorithm(const Record& record) {
   return algorithm.has_value();
 }
 
-void CallDecoder::decode_call(const Record& record, TracedCall& call) {
+[[gnu::flatten]] void CallDecoder::decode_call(const Record& record, TracedCall& call) {
   FieldReader fields{algorithms_, BodyReader(record.body)};
   std::memcpy(&fields.mask, fields.body.take(kMaskBytes).data(), kMaskBytes);
   std::uint64_t pause = 0;

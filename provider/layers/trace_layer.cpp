@@ -107,7 +107,7 @@ struct EffectReader {
 
 Status TraceLayer::handle(const Invocation& call) {
   Clock& clock = recorder_.clock();
-  TracedCall traced;
+  TracedCall traced = blank_;
   traced.start = clock.now();
   const Status status = describer_.describe(call, traced.call, [&] {
     return driver_ != nullptr ? driver_->handle_traced(call, traced) : below().handle(call);

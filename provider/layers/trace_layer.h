@@ -29,6 +29,8 @@ class TraceLayer final : public StackedLayer {
   TraceRecorder& recorder_;
   DriverLayer* driver_;
   CallDescriber describer_;
+  // Copying this is quicker than the string instruction that a compiler zeroes so much with.
+  TracedCall blank_;
   std::mutex searches_mutex_;
   SearchNumbers searches_;
 };

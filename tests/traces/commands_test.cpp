@@ -87,6 +87,7 @@ TEST_F(TraceCommands, PredictAnswersWhatIfs) {
   EXPECT_GT(plain.number("/total_seconds"), 65e-4);
   EXPECT_EQ(plain.text("/advice/1/key"), "coalesce");
   EXPECT_NEAR(plain.number("/advice/1/saved_seconds"), 64e-4, 1e-12);
+  EXPECT_FALSE(json(slow + " --advice off").has("/advice/0/key"));
   EXPECT_EQ(json(slow + " --coalesce 1KiB").number("/requests"), 5);
   EXPECT_NEAR(
       json(slow + " --set device.setup=1ms --set bus.round_trip=2ms").number("/module_seconds"),
