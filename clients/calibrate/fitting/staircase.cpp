@@ -36,7 +36,7 @@ Step step_at(const StaircaseTimings& timings, ByteCount size) {
 bool is_step(const StaircaseTimings& timings, ByteCount size) {
   const Step step = step_at(timings, size);
   const Duration lowest =
-      std::max({kLowestStep, timings.edges.at(size).at.median * kLowestStepShare, step.noise * 2});
+      std::max({kLowestStep, timings.edges.at(size).at.median * kLowestStepShare, step.noise});
   if (step.height < lowest || !timings.edges.contains(size * 2)) {
     return false;
   }

@@ -14,12 +14,16 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMostCallers = 64;
-// Twice the callers must bring this much more, or the device is saturated.
+// Twice the callers must bring this much more, or the device is saturated. One run may have been
+// held up by the host, so it takes two in a row to tell.
 constexpr double kLeastGain = 1.1;
-// The search for the number of callers uses short runs, and leaves the rest for a longer one.
+constexpr int kRunsWithoutGain = 2;
+// The host can only lower the throughput, so the best of these counts.
+constexpr int kFinalRuns = 3;
+// The search for the number of callers uses short runs, and leaves the rest for longer ones.
 constexpr double kShareOfSearchRun = 1.0 / 14;
 constexpr Duration kLongestSearchRun = 100ms;
-constexpr Duration kLongestRun = 600ms;
+constexpr Duration kLongestRun = 250ms;
 // Starting and stopping idles the device for up to one operation.
 constexpr double kOperationsInSearchRun = 8;
 constexpr double kOperationsInRun = 60;
@@ -44,7 +48,8 @@ std::optional<LoadTiming> measure(const Connection& connection, const LoadTask& 
   const Duration search_run =
       std::max(timing.alone * kOperationsInSearchRun,
                std::min(budget.length() * kShareOfSearchRun, kLongestSearchRun));
-  for (bool gains = true; gains;) {
+  timing.per_second = points[0].per_second;
+  for (int without_gain = 0; without_gain < kRunsWithoutGain;) {
     const std::size_t wanted = std::min(points.back().callers * 2, most);
     const std::size_t count =
         longest_run(wanted) > timing.alone ? callers.grow_to(wanted, budget) : 0;
@@ -52,16 +57,17 @@ std::optional<LoadTiming> measure(const Connection& connection, const LoadTask& 
       break;
     }
     points.push_back(run(count, std::min(search_run, budget.remaining() / 3)));
-    gains = points.back().per_second > points.end()[-2].per_second * kLeastGain;
+    without_gain = points.back().per_second > timing.per_second * kLeastGain ? 0 : without_gain + 1;
+    timing.per_second = std::max(timing.per_second, points.back().per_second);
   }
   if (points.size() == 1) {
     return std::nullopt;
   }
   timing.callers = points.back().callers;
-  if (longest_run(timing.callers) > search_run) {
+  for (int done = 0; done < kFinalRuns && longest_run(timing.callers) > search_run; ++done) {
     points.back() = run(timing.callers, std::max(kLongestRun, timing.alone * kOperationsInRun));
+    timing.per_second = std::max(timing.per_second, points.back().per_second);
   }
-  timing.per_second = points.back().per_second;
 
   const Limit limit = find_saturation(points, host_cores()).limit;
   if (limit != Limit::kDevice) {
