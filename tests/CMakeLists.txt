@@ -27,6 +27,10 @@ endfunction()
 
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(FILTER lists INCLUDE REGEX /)
+# Times mean nothing under a sanitiser.
+if(P11EMU_SANITIZE)
+  list(FILTER lists EXCLUDE REGEX ^benchmarks/)
+endif()
 list(TRANSFORM lists REPLACE /CMakeLists.txt "")
 foreach(folder IN LISTS lists)
   add_subdirectory(${folder})

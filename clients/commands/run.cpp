@@ -68,14 +68,33 @@ void set_up_environment(const Settings& settings, const fs::path& trace) {
   }
 }
 
-// Opening the file shows that it is a trace. It is unlinked, never truncated: that would crash a
-// program that still records in it.
-void start_afresh(const fs::path& trace) {
-  const TraceFile old(trace);
-  const fs::path file = fs::canonical(trace);
-  fs::remove(file);
-  const TraceFile fresh(file);
-}
+// Puts an empty trace in place of the old one, which comes back unless the program starts. The old
+// one is moved, never truncated: that would crash a program that still records in it.
+class FreshTrace {
+ public:
+  explicit FreshTrace(const fs::path& trace) {
+    const TraceFile shown_to_be_a_trace(trace);
+    file_ = fs::canonical(trace);
+    old_ = fmt::format("{}.{}.old", file_.string(), getpid());
+    fs::rename(file_, old_);
+    const TraceFile fresh(file_);
+  }
+  FreshTrace(const FreshTrace&) = delete;
+  FreshTrace& operator=(const FreshTrace&) = delete;
+  ~FreshTrace() {
+    std::error_code already_dropped;
+    fs::rename(old_, file_, already_dropped);
+  }
+
+  void drop_the_old() const {
+    std::error_code gone;
+    fs::remove(old_, gone);
+  }
+
+ private:
+  fs::path file_;
+  fs::path old_;
+};
 
 void report_on(const fs::path& trace, const Settings& settings, const Output& output) {
   const Recording recording = open_recording(trace);
@@ -104,8 +123,9 @@ int run(const Request& request, const Output& output) {
   const ChildRunner runner;
   const ScratchFile scratch;
   const fs::path trace = request.trace.value_or(settings.trace.value_or(scratch.path()));
+  std::optional<FreshTrace> fresh;
   if (request.trace) {
-    start_afresh(trace);
+    fresh.emplace(trace);
   } else {
     // A file that the settings name is added to, as it is without this command.
     const TraceFile checked(trace);
@@ -120,6 +140,9 @@ int run(const Request& request, const Output& output) {
   }
   const ChildRunner::Ending ending = runner.run(exact_command(request.command));
   device.reset();
+  if (fresh && ending.started) {
+    fresh->drop_the_old();
+  }
 
   try {
     if (ending.started) {

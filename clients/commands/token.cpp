@@ -11,6 +11,7 @@
 #include "clients/module/module_error.h"
 #include "clients/tokens/import.h"
 #include "clients/tokens/life_cycle.h"
+#include "clients/tokens/turn.h"
 #include "provider/cryptoki/names.h"
 
 namespace p11emu::clients {
@@ -81,6 +82,7 @@ Command init_command() {
                    store_in(given->pin.given)},
                   module_option(given->module)},
       .run = [given](const Output& output) {
+        const Turn turn(given->module);
         const Module module(given->module.value_or(own_module_path()));
         output.write(token_report({make_token(module, given->label, given->so_pin, given->pin)}));
         return kExitSuccess;
@@ -142,6 +144,7 @@ std::vector<ImportedObject> store_on_token(const ImportArguments& given, const K
   if (initialised_tokens(Module(given.target.module.value_or(own_module_path()))).empty()) {
     throw std::runtime_error("there is no token: make one with 'p11emu token init'");
   }
+  const Turn turn(given.target.module);
   const Connection connection(given.target);
   const Session session(connection.module(), connection.token().slot, CKF_RW_SESSION);
   CK_SESSION_INFO info{};

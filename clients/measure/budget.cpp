@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <ctime>
 
 namespace p11emu::clients {
 namespace {
 
 std::atomic<bool> interrupted = false;
+std::atomic<std::time_t> interrupted_at = 0;
 
 }  // namespace
 
@@ -28,8 +30,16 @@ Budget Budget::less(Duration reserve) const {
 
 void spend_budgets_on_interrupt() {
   struct sigaction action {};
-  action.sa_handler = [](int /*signal*/) { interrupted = true; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  // A later signal ends the program, but timeout(1) sends its one signal twice.
+  action.sa_handler = [](int number) {
+    if (!interrupted.exchange(true)) {
+      interrupted_at = std::time(nullptr);
+    } else if (std::time(nullptr) - interrupted_at > 1) {
+      std::signal(number, SIG_DFL);
+      std::raise(number);
+    }
+  };
+  action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
 }

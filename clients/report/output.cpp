@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <fstream>
 #include <memory>
 #include <system_error>
 
 #include "clients/report/formats.h"
+#include "emulator/text.h"
 
 namespace p11emu::clients {
 namespace {
@@ -45,6 +47,17 @@ void put_in_file(const std::filesystem::path& path, const char* mode, const std:
   put(file.get(), text, name);
 }
 
+// The name may be a slip for one of the command's inputs or other outputs.
+void check_replaceable(const std::filesystem::path& path) {
+  const std::string ending = lower_case(path.extension().string());
+  std::error_code unknown;
+  if (ending != ".html" && ending != ".htm" && is_regular_file(path, unknown) &&
+      std::ifstream(path).peek() != '<' && !is_empty(path, unknown)) {
+    throw std::runtime_error(fmt::format(
+        "--html would replace \"{}\", which is not HTML: name another file", path.string()));
+  }
+}
+
 void print_notes(const Report& report) {
   for (const std::string& note : report.notes) {
     fmt::print(stderr, "Note: {}\n", on_one_line(note));
@@ -64,6 +77,7 @@ Format parse_format(std::string_view name) {
 
 Output::Output(OutputSettings settings) : settings_(std::move(settings)) {
   if (settings_.html) {
+    check_replaceable(*settings_.html);
     // Leaves things as they were, in case the command fails.
     std::error_code unknown;
     const bool existed = exists(symlink_status(*settings_.html, unknown));
@@ -82,6 +96,7 @@ void Output::write(const Report& report) const {
     print_notes(report);
   }
   if (settings_.html) {
+    check_replaceable(*settings_.html);
     put_in_file(*settings_.html, "w", render_html(report));
   }
 }

@@ -15,6 +15,7 @@ namespace {
 
 // Of the time inside calls: from here on, the host's work gets a note.
 constexpr double kNotableExcess = 0.01;
+constexpr double kNotableQueue = 0.1;
 
 struct Device {
   Scenario scenario;
@@ -99,6 +100,19 @@ Table for_all(const std::vector<Device>& devices, Make table_of) {
   return all;
 }
 
+// Those that the trace uses and the profile gives no cost, so that they look nearly free.
+std::vector<std::string_view> unpriced_algorithms(const Device& device) {
+  std::vector<std::string_view> names;
+  for (const Algorithm algorithm : Algorithm::all()) {
+    const AlgorithmProfile& costs = device.scenario.profile[algorithm];
+    if (device.prediction.algorithms[algorithm.index()] && costs.supported &&
+        costs.per_op.empty() && costs.throughput == ByteRate()) {
+      names.push_back(algorithm.name());
+    }
+  }
+  return names;
+}
+
 void add_notes(const Device& device, std::vector<std::string>& notes) {
   const Profile& profile = device.scenario.profile;
   const Prediction& prediction = device.prediction;
@@ -106,6 +120,16 @@ void add_notes(const Device& device, std::vector<std::string>& notes) {
     notes.push_back(
         fmt::format("The faults and session limits of {} are left out: try them with "
                     "'p11emu run'.",
+                    device.name()));
+  }
+  if (const auto unpriced = unpriced_algorithms(device); !unpriced.empty()) {
+    notes.push_back(fmt::format("{} has no cost for {}, so the real device would take longer.",
+                                device.name(), fmt::join(unpriced, ", ")));
+  }
+  if (prediction.spent.queue > device.in_calls() * kNotableQueue) {
+    notes.push_back(
+        fmt::format("The queueing on {} assumes that threads which overlapped in the trace do not "
+                    "wait for each other.",
                     device.name()));
   }
   if (prediction.refused_calls > 0) {
@@ -134,6 +158,9 @@ std::string finding_on(const Device& best, bool has_rivals) {
       fmt::format("{} {} {} from the first call to the last, with {} inside calls.", best.name(),
                   has_rivals ? "is the fastest:" : "takes", to_text(best.prediction.total_time),
                   to_text(best.in_calls()));
+  if (has_rivals && !unpriced_algorithms(best).empty()) {
+    finding += " But its profile has no cost for some of this work: see the notes.";
+  }
   if (!best.advice.empty()) {
     const Advice& first = best.advice.front();
     finding +=

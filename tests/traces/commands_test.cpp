@@ -59,6 +59,8 @@ TEST_F(TraceCommands, RunKeepsTheDeviceForAWholeScript) {
 TEST_F(TraceCommands, RunReplacesOnlyATrace) {
   record();
   record();
+  expect_error("run --trace app.trace -- ./missing", 127, "cannot run");
+  expect_error("trace app.trace --html app.trace", 1, "which is not HTML");
   EXPECT_EQ(json("trace app.trace").number("/processes"), 1);
   expect_error("run --trace message -- true", 1, "is not a p11emu trace");
   EXPECT_EQ(sandbox.read("message").size(), 4096);
@@ -110,6 +112,14 @@ TEST_F(TraceCommands, PredictRanksDevicesThatRefuseLast) {
   EXPECT_EQ(json("predict --trace app.trace --profile single.toml --coalesce 8KiB")
                 .number("/refused_calls"),
             0);
+}
+
+TEST_F(TraceCommands, PredictSaysWhatAProfileDoesNotPrice) {
+  record();
+  const std::string unpriced = "has no cost for sha256";
+  EXPECT_THAT(p11emu("predict --trace app.trace --profile slow.toml"), HasSubstr(unpriced));
+  EXPECT_THAT(p11emu("predict --trace app.trace --profile pci-3des"),
+              testing::Not(HasSubstr(unpriced)));
 }
 
 TEST_F(TraceCommands, BadInputGetsItsCause) {

@@ -59,7 +59,14 @@ class ModuleFitter {
     return std::isfinite(hardware_.bus.bandwidth.per_second);
   }
 
+  // For all its key sizes alike: with a large key, the host can take as long as a trip.
   [[nodiscard]] bool is_on_host(const SizeSweep& sweep) const {
+    return std::ranges::any_of(sweeps_, [&](const SizeSweep& other) {
+      return other.algorithm == sweep.algorithm && is_faster_than_a_trip(other);
+    });
+  }
+
+  [[nodiscard]] bool is_faster_than_a_trip(const SizeSweep& sweep) const {
     const auto calls = static_cast<double>(single_part_calls(sweep.algorithm, {}).size());
     return sweep.points.front().time - seen_.call * calls <
            std::max(kShortestTrip, seen_.steps ? rough_trip_ * kLeastShareOfTrip : Duration());

@@ -61,6 +61,12 @@ std::optional<Meaning> meaning_of(std::string_view heading) {
       name += lower_case(word);
     }
   }
+  if (name == "ops" || name == "operations" || name == "iterations") {
+    throw std::runtime_error(
+        fmt::format("the column {} leaves open what the times are of: give the time of one "
+                    "operation, and drop that column",
+                    in_quotes(heading)));
+  }
   const std::string unit_name(unit == nullptr ? "" : unit->unit);
   if (name.empty() && unit != nullptr) {
     return Meaning{unit->field, 0, unit_name};

@@ -58,6 +58,11 @@ Result<AttributeSet> copied(const AttributeSet& object, const AttributeSet& chan
                             const Authority& authority) {
   P11EMU_TRY(require(object.flag(CKA_COPYABLE), CKR_ACTION_PROHIBITED));
   AttributeSet copy = P11EMU_TRY(apply(object, changes, Purpose::kCopy, authority));
+  // Otherwise a copy would let the user give a trusted key uses that the SO had ruled out.
+  if (object.flag(CKA_TRUSTED) && !object.flag(CKA_MODIFIABLE) && !authority.is_so &&
+      changes.begin() != changes.end()) {
+    copy.set_flag(CKA_TRUSTED, false);
+  }
   // A public copy would put a guarded key on the disk in the clear.
   const bool exposed = hides_value(object) && object.flag(CKA_PRIVATE) && !copy.flag(CKA_PRIVATE);
   P11EMU_TRY(require(!exposed, CKR_TEMPLATE_INCONSISTENT));

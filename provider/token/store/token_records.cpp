@@ -101,9 +101,12 @@ Result<MasterKey> verify_pin(Store& store, CK_USER_TYPE user, ByteView pin) {
   Result<MasterKey> key = check_new_pin(pin).ok() ? MasterKey::unwrap(record.wrapped_key, pin)
                                                   : Status(CKR_PIN_INCORRECT);
   if (key.status() == CKR_PIN_INCORRECT || (key.ok() && record.failures > 0)) {
-    P11EMU_TRY(store.transact(Access::kWrite, [&](Database& database) {
+    const Status counted = store.transact(Access::kWrite, [&](Database& database) {
       return count_attempt(database, user, record, key.ok());
-    }));
+    });
+    // A damaged token or a full disk must not keep the right PIN from rescuing the keys.
+    const bool unwritable = counted == CKR_DEVICE_ERROR || counted == CKR_DEVICE_MEMORY;
+    P11EMU_TRY(key.ok() && unwritable ? Status() : counted);
   } else if (key.ok()) {
     // Guesses made side by side must not outrun the lock.
     P11EMU_TRY(store.transact(Access::kRead, read));

@@ -71,6 +71,16 @@ TEST(RoundTrip, FindsHostHashingManagementCallsAndLimits) {
   EXPECT_NEAR(micros(run.twin.calls.begin()->second), 2000, 2);
 }
 
+TEST(RoundTrip, KeepsAnAlgorithmOnTheHostForAllItsKeySizes) {
+  const VirtualCalibration run(R"(device.setup = "2ms"
+    algorithms.ecdsa-verify = { engine = "host", per_op = { 256 = "100us", 384 = "1ms" } })",
+                               "sha256,ecdsa-verify", 20s);
+  SCOPED_TRACE(run.text);
+  EXPECT_NEAR(
+      time_of(run.twin, "ecdsa-verify", 32, 384) / time_of(run.original, "ecdsa-verify", 32, 384),
+      1, 0.01);
+}
+
 TEST(RoundTrip, FindsASingleStepDevice) {
   const VirtualCalibration run("extends = 'pci-ipsec'", kBulk, 5s);
   EXPECT_FALSE(run.twin.device.multipart) << run.text;

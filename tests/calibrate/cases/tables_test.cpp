@@ -69,6 +69,7 @@ TEST(Tables, ErrorsNameTheLineAndTheCause) {
            {"", "t.csv: found no times"},
            {"algorithm,bytes\nsha1,16\n", "columns algorithm, bytes and seconds"},
            {header, "no row has"},
+           {"algorithm,bytes,ops,seconds\nsha1,16,900,3\n", "the time of one operation"},
            {header + "sha1,16,0,5\n", "line 2: it has more cells than the header"},
            {header + "\nsha7,16,1\n", R"(line 3: expected an algorithm such as)"},
            {header + "sha1,16,0\n", "above zero"},

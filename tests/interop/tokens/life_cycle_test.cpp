@@ -36,6 +36,14 @@ TEST_F(TokenCommand, InitMakesTokensThatOtherProgramsLogInTo) {
       HasSubstr("User PIN successfully initialized"));
 }
 
+TEST_F(TokenCommand, ParallelJobsMakeOneToken) {
+  output_of(R"(for job in 1 2 3 4; do
+      $P11EMU token init --label ci --so-pin 12345678 --pin 1234 2>/dev/null &
+    done
+    wait)");
+  EXPECT_EQ(labels(), "ci");
+}
+
 TEST_F(TokenCommand, ARefusedInitChangesNothing) {
   init("first");
   const std::string serial = serials();
@@ -72,7 +80,7 @@ TEST_F(TokenCommand, DeleteNeedsANameAndAConfirmation) {
   EXPECT_EQ(at_terminal("first\\n", "token delete --token first"), 0);
   EXPECT_EQ(labels(), "second");
   p11emu("token delete --token second --confirm second");
-  EXPECT_EQ(output_of("ls -A tokens"), "");
+  EXPECT_EQ(output_of("ls -A -I .lock tokens"), "");
 }
 
 TEST_F(TokenCommand, DeleteTellsNamesakesApartBySerialNumber) {
@@ -91,7 +99,7 @@ TEST_F(TokenCommand, ADamagedTokenIsListedAndCanBeDeleted) {
   sandbox.write("tokens/" + serial + "/token.db", std::string(5000, 'x'));
   EXPECT_THAT(p11emu("token list"), HasSubstr("token.db is damaged"));
   p11emu("token delete --serial " + serial + " --confirm " + serial);
-  EXPECT_EQ(output_of("ls -A tokens"), "");
+  EXPECT_EQ(output_of("ls -A -I .lock tokens"), "");
 }
 
 TEST_F(TokenCommand, DeleteStopsTheKeysThatARunningProgramHasCached) {

@@ -108,6 +108,15 @@ TEST_F(Creation, ACertificateGetsItsCheckValue) {
   EXPECT_OK(try_create(certificate({{CKA_VALUE, ""}, {CKA_URL, "elsewhere"}})));
 }
 
+TEST_F(Creation, AUsersAlteredCopyOfAFixedTrustedKeyIsNotTrusted) {
+  become_so();
+  const CK_OBJECT_HANDLE key = client().create(aes_key(
+      {{CKA_PRIVATE, false}, {CKA_TRUSTED, true}, {CKA_DECRYPT, false}, {CKA_MODIFIABLE, false}}));
+  become_user();
+  EXPECT_TRUE(flag(copy(key, {}), CKA_TRUSTED));
+  EXPECT_FALSE(flag(copy(key, {{CKA_DECRYPT, true}}), CKA_TRUSTED));
+}
+
 TEST_F(Creation, OnlyTheSoMakesACertificateTrustedAndThenChangesIt) {
   const CK_OBJECT_HANDLE object = client().create(certificate());
   EXPECT_RV(try_set(object, {{CKA_TRUSTED, true}}), CKR_ATTRIBUTE_READ_ONLY);

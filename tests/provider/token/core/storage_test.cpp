@@ -177,6 +177,8 @@ TEST_F(Storage, ADamagedPageStopsWritesElsewhere) {
   for (int count = 0; count < 100; ++count) {
     client().create(aes_key({{CKA_TOKEN, true}}));
   }
+  // The next login then has a count to reset, and cannot write it.
+  EXPECT_RV(set_pin("wrong", "other"), CKR_PIN_INCORRECT);
   const std::string damaged = edit_database([](std::string& bytes) {
     constexpr std::size_t page = 4096;
     bytes.replace(bytes.find("needle") / page * page, page, page, 'x');
