@@ -14,7 +14,11 @@ bool Reuse::spares(const TracedCall& traced, Purpose purpose) {
   }
   switch (purpose) {
     case Purpose::kOpenSession:
-      return pooled_sessions_ > 0 && pooled_sessions_-- > 0;
+      if (pooled_sessions_ == 0) {
+        return false;
+      }
+      --pooled_sessions_;
+      return true;
     case Purpose::kCloseSession:
       pooled_sessions_ += kept_.sessions ? 1 : 0;
       return kept_.sessions;

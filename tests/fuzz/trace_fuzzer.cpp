@@ -29,6 +29,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
   } catch (const BadTrace&) {
     // The answer to a file that is none.
+    return 0;
   }
   return 0;
 }

@@ -30,7 +30,7 @@ using Runner = std::function<void(Buffers& buffers, std::size_t repeats)>;
 
 // `once` returns whether it succeeded.
 template <class Once>
-Runner repeating(Once once) {
+Runner repeating(const Once& once) {
   return [once](Buffers& buffers, std::size_t repeats) {
     for (; repeats > 0; --repeats) {
       if (!once(buffers)) {

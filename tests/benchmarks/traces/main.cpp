@@ -139,10 +139,13 @@ void measure_accuracy(Targets& targets) {
 }  // namespace
 }  // namespace p11emu::test
 
-int main() {
+int main() try {
   p11emu::test::Targets targets;
   p11emu::test::measure_recording(targets);
   p11emu::test::measure_replay(targets);
   p11emu::test::measure_accuracy(targets);
   return targets.exit_status();
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 2;
 }
