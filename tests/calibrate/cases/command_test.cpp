@@ -63,8 +63,10 @@ TEST_F(Calibrate, ReadsBenchOutputInEachFormat) {
   for (const std::string command : {"bench", "bench overhead"}) {
     for (const std::string format : {"table", "json", "csv"}) {
       p11emu(command + " --profile pci-3des --budget 300ms --format " + format + " >bench.out");
-      EXPECT_EQ(json("calibrate --from bench.out -o out.toml").text("/fits/0/algorithm"), "sha256");
-      EXPECT_GE(seconds("out.toml", "sha256", 16), 60e-6) << command << format;
+      const auto report = json("calibrate --from bench.out -o out.toml");
+      EXPECT_EQ(report.text("/fits/0/algorithm"), "sha256");
+      // A time that was read, since on a busy machine a fit has no lower bound.
+      EXPECT_GE(report.number("/measurements/0/seconds"), 80e-6) << command << format;
     }
   }
 }

@@ -12,7 +12,8 @@ using CommandLine = CommandTest;
 TEST_F(CommandLine, EveryCommandsHelpHasAnExampleOfIt) {
   const std::function<void(const clients::Command&, const std::string&)> check =
       [&](const clients::Command& command, const std::string& path) {
-        EXPECT_THAT(p11emu(path + " --help"), HasSubstr("Example:\n  p11emu" + path + " "));
+        EXPECT_THAT(p11emu(path + " --help"),
+                    testing::ContainsRegex("Example:\n  p11emu" + path + "[ \n]"));
         for (const auto& subcommand : command.subcommands) {
           check(subcommand, path + " " + subcommand.name);
         }

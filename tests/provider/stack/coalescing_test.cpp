@@ -74,7 +74,7 @@ TEST_P(Coalescing, KeepsDigestsMacsAndSignatures) {
       Bytes signature = client.call(client->C_SignFinal);
       EXPECT_EQ(signature, client.sign(pkcs1, rsa.private_key, data));
 
-      signature.back() ^= round % 2;
+      signature.back() ^= static_cast<std::uint8_t>(round % 2);
       ASSERT_OK(client->C_VerifyInit(session, &pkcs1, rsa.public_key));
       feed(client, client->C_VerifyUpdate, parts);
       EXPECT_RV(client->C_VerifyFinal(session, signature.data(), signature.size()),
