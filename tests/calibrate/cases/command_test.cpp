@@ -62,7 +62,7 @@ TEST_F(Calibrate, LosesNothingOnErrors) {
 TEST_F(Calibrate, ReadsBenchOutputInEachFormat) {
   for (const std::string command : {"bench", "bench overhead"}) {
     for (const std::string format : {"table", "json", "csv"}) {
-      p11emu(command + " --profile pci-3des --budget 300ms --format " + format + " >bench.out");
+      p11emu(command + " --profile pci-3des --budget 2s --format " + format + " >bench.out");
       const auto report = json("calibrate --from bench.out -o out.toml");
       EXPECT_EQ(report.text("/fits/0/algorithm"), "sha256");
       // A time that was read, since on a busy machine a fit has no lower bound.
