@@ -36,8 +36,9 @@ class Import : public CommandTest {
   }
 
   // It signs with the private key, and verifies with the public key that it finds for it.
-  void expect_gnutls_signs_with(const std::string& label) {
-    EXPECT_THAT(output_of("GNUTLS_PIN=1234 p11tool --provider $MODULE --login --test-sign --hash "
+  void expect_gnutls_signs_with(const std::string& label, const std::string& variables = "") {
+    EXPECT_THAT(output_of(variables +
+                          " GNUTLS_PIN=1234 p11tool --provider $MODULE --login --test-sign --hash "
                           "SHA512 'pkcs11:object=" +
                           label + "' 2>&1"),
                 HasSubstr("Verifying against public key in the token... ok"));
@@ -98,7 +99,8 @@ TEST_F(Import, WorksOnAnotherModule) {
   make_files("server");
   import("server.key --module $SOFTHSM --id 07");
   EXPECT_EQ(import("server.crt --module $SOFTHSM"), "certificate,server,07,imported\n");
-  expect_gnutls_signs_with("server");
+  // p11tool hangs on SoftHSM2 with ASan preloaded, and loads nothing of ours here.
+  expect_gnutls_signs_with("server", "LD_PRELOAD=");
 }
 
 TEST_F(Import, EveryFormOfAFileHoldsTheSameObjects) {
