@@ -9,11 +9,11 @@ set_source_files_properties(fixture.cpp PROPERTIES COMPILE_DEFINITIONS
   "PKCS11_SPY=\"${PKCS11_SPY}\";PKCS11_PROVIDER=\"${PKCS11_PROVIDER}\"")
 
 # Left out of the sanitised build: pkcs11-provider loads modules with RTLD_DEEPBIND, which ASan
-# refuses, and `p11-kit list-modules` and certtool hang with ASan preloaded.
+# refuses, and `p11-kit list-modules`, certtool, and p11tool over SoftHSM2 hang with ASan preloaded.
 if(P11EMU_SANITIZE)
   file(CONFIGURE OUTPUT left_out.cmake CONTENT [[
 foreach(test IN LISTS interop_tests_TESTS)
-  if(test MATCHES "[.](Provider|P11KitLists|P11ToolMakes)")
+  if(test MATCHES "[.](Provider|P11KitLists|P11ToolMakes)|^Interop/.*OverSoftHsm")
     set_tests_properties(${test} PROPERTIES DISABLED TRUE)
   endif()
 endforeach()
