@@ -56,9 +56,6 @@ Status PresenceLayer::handle(const Invocation& call) {
 
 // Another process may have reset the device since this one last called.
 void PresenceLayer::catch_up() {
-  if (interruptions_seen_ == device_.presence().interruptions()) {
-    return;
-  }
   const std::unique_lock alone(calls_);
   if (const std::uint64_t latest = device_.presence().interruptions();
       interruptions_seen_ != latest) {
