@@ -87,7 +87,7 @@ std::vector<Call> single_part_calls(Algorithm algorithm, ByteCount size, std::ui
     call.out.size = signature_size(name, key_bits);
   } else if (name.ends_with("-verify") || name == "rsa-public") {
     role = Role::kVerify;
-    call.signature = signature_size(name, key_bits);
+    call.extra_in = signature_size(name, key_bits);
   } else {
     // Random bytes, or a key, which is no payload.
     call.out.size = family == Family::kRandom ? size : ByteCount();

@@ -19,7 +19,11 @@ enum class CallKind : std::uint8_t {
   kUpdate,
   kFinal,
   kDualUpdate,
+  // Many operations in one call. Each is a kSingle call of its own, kept beside this one.
+  kBatch,
 };
+
+inline constexpr std::size_t kMostBatchedOperations = 1'000'000;
 
 enum class Role : std::uint8_t { kOther, kEncrypt, kDecrypt, kDigest, kSign, kVerify };
 
@@ -68,12 +72,12 @@ struct Call {
   Outcome outcome = Outcome::kDone;
   // The cipher, in a dual call.
   Operation operation;
-  // The digest, sign or verify half of a dual call.
+  // The digest, sign or verify half of a dual call, or the MAC of a batch's encrypt-then-MAC.
   Operation second;
   Buffer in;
   Buffer out;
-  // A signature handed over to be verified, on top of `in`.
-  ByteCount signature;
+  // Input on top of `in`: a signature to verify, or a header that only a MAC covers.
+  ByteCount extra_in;
 
   bool operator==(const Call&) const = default;
 };

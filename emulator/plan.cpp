@@ -33,6 +33,14 @@ bool is_supported_with_some_key(const Profile& profile, const Operation& operati
   });
 }
 
+const Operation* unsupported_operation(const Profile& profile, const Call& call) {
+  if (!is_supported(profile, call.operation)) {
+    return &call.operation;
+  }
+  return call.second.role == Role::kOther || is_supported(profile, call.second) ? nullptr
+                                                                                : &call.second;
+}
+
 bool needs_multipart_device(const Profile& profile, const Call& call) {
   const auto on_device = [&](const Operation& operation) {
     return !profile[operation.bulk()].on_host();
@@ -58,10 +66,16 @@ Plan::Plan(const Profile& profile, const Call& call) : profile_(&profile) {
       break;
     case CallKind::kSingle:
     case CallKind::kFinal:
-      plan_finish(call);
+      if (call.second.role == Role::kOther) {
+        plan_finish(call);
+      } else {
+        plan_encrypt_then_mac(call);
+      }
       break;
     case CallKind::kDualUpdate:
       plan_dual(call);
+      break;
+    case CallKind::kBatch:
       break;
   }
 }
@@ -114,7 +128,7 @@ void Plan::plan_init(const Operation& operation) {
 
 void Plan::plan_finish(const Call& call) {
   const Operation& operation = call.operation;
-  const Buffer all_input{call.in.size + call.signature, call.in.offset};
+  const Buffer all_input{call.in.size + call.extra_in, call.in.offset};
   if (!operation.hash) {
     Pass pass = pass_of(operation.algorithm, all_input, call.out);
     pass.per_op = per_op_of(operation.algorithm, operation);
@@ -125,7 +139,7 @@ void Plan::plan_finish(const Call& call) {
   const Buffer digest{operation.hash->digest_size()};
   Pass hashing = pass_of(*operation.hash, call.in, digest);
   hashing.per_op = per_op_of(*operation.hash, operation);
-  Pass signing = pass_of(operation.algorithm, {digest.size + call.signature}, call.out);
+  Pass signing = pass_of(operation.algorithm, {digest.size + call.extra_in}, call.out);
   signing.per_op = per_op_of(operation.algorithm, operation);
   if (hashing.engine && signing.engine) {
     // The digest never leaves the device.

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 
 #include "emulator/request.h"
 
@@ -11,6 +12,9 @@ namespace p11emu {
 bool is_supported(const Profile& profile, const Operation& operation);
 // Whether the device offers the operation's mechanism at all.
 bool is_supported_with_some_key(const Profile& profile, const Operation& operation);
+
+// The first operation of the call that the device does not support, if there is one.
+const Operation* unsupported_operation(const Profile& profile, const Call& call);
 
 // Whether a single-step device must refuse the call.
 bool needs_multipart_device(const Profile& profile, const Call& call);
@@ -28,6 +32,8 @@ class Plan {
  public:
   // Keeps a reference to `profile`.
   Plan(const Profile& profile, const Call& call);
+  // For the operations of a kBatch call.
+  Plan(const Profile& profile, std::span<const Call> batch);
 
   [[nodiscard]] bool done() const { return current_ == count_; }
   Stage next();
@@ -50,6 +56,14 @@ class Plan {
     Pass split_off(ByteCount size);
   };
 
+  // Passes that share one request, on the engine of the one with the most work.
+  struct Joined {
+    Pass sum;
+    Duration most_work{};
+
+    void add(const Pass& pass);
+  };
+
   [[nodiscard]] Pass pass_of(Algorithm algorithm, Buffer in, Buffer out) const;
   [[nodiscard]] Duration per_op_of(Algorithm algorithm, const Operation& operation) const;
   void add(const Pass& pass) { passes_[count_++] = pass; }
@@ -57,9 +71,10 @@ class Plan {
   void plan_init(const Operation& operation);
   void plan_finish(const Call& call);
   void plan_dual(const Call& call);
+  void plan_encrypt_then_mac(const Call& call);
 
   const Profile* profile_;
-  std::array<Pass, 2> passes_;
+  std::array<Pass, 3> passes_;
   std::uint8_t count_ = 0;
   std::uint8_t current_ = 0;
 };

@@ -57,7 +57,8 @@ Stack::Stack(Settings settings, CK_FLAGS initialize_flags, Clock& clock)
     push<CoalescingLayer>(settings_.coalesce);
   }
   if (device_) {
-    push<PresenceLayer>(*device_);
+    auto& sessions = push<SessionLimitLayer>(*device_);
+    push<PresenceLayer>(*device_, sessions);
     faults_ = &push<FaultLayer>(*device_);
     driver_ = &push<DriverLayer>(*device_, settings_.backend.has_value());
   }

@@ -25,7 +25,7 @@ class UsageError : public std::runtime_error {
 struct Option {
   // "--budget", "-o,--output", or a bare word for a positional argument.
   std::string name;
-  // What --help calls the value, such as "TIME".
+  // What --help calls the value, such as "TIME". Empty for a flag, which takes none.
   std::string value;
   std::string help;
   // Called with each value. Whatever it throws becomes a usage error that names the option.

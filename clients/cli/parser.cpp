@@ -9,10 +9,32 @@
 namespace p11emu::clients {
 namespace {
 
+// CLI11 takes a word such as "[ -f x ]" for a list, even after "--". No argument can hold this
+// character, so it can go in front of those words to keep them whole.
+constexpr char kVerbatim = '\0';
+
+// Last first, as CLI11 wants them.
+std::vector<std::string> words_to_parse(int argc, const char* const* argv) {
+  std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end()) {
+    std::for_each(dashes + 1, words.end(), [](std::string& word) { word.insert(0, 1, kVerbatim); });
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
 void declare(CLI::App& app, const Option& option) {
+  if (option.value.empty()) {
+    app.add_flag_callback(
+           option.name, [option] { option.store(""); }, option.help)
+        ->disable_flag_override();
+    return;
+  }
   const auto store_all = [option](const CLI::results_t& values) {
     try {
-      std::ranges::for_each(values, option.store);
+      for (const std::string& value : values) {
+        option.store(value.substr(value.starts_with(kVerbatim) ? 1 : 0));
+      }
     } catch (const std::exception& error) {
       throw UsageError(fmt::format("{}: {}", option.name, error.what()));
     }
@@ -88,7 +110,7 @@ int run_command_line(const Command& root, int argc, const char* const* argv) {
     return fail(kExitUsage, fmt::format("{} (see '{} --help')", error.what(), choice().path));
   };
   try {
-    app.parse(argc, argv);
+    app.parse(words_to_parse(argc, argv));
     return run(*choice().command, output);
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);

@@ -135,7 +135,7 @@ Report explain(const Question& question) {
       .facts = {{{"profile", "Profile"}, profile.name},
                 {{"algorithm", "Algorithm"}, std::string(call.operation.algorithm.name())},
                 {{"key_bits", "Key bits"}, key_bits == 0 ? Cell() : Cell(key_bits)},
-                {{"bytes", "Bytes in"}, call.in.size + call.signature},
+                {{"bytes", "Bytes in"}, call.in.size + call.extra_in},
                 {{"output_bytes", "Bytes out"}, call.out.size},
                 {{"calls", "Calls"}, cost.calls},
                 {{"requests", "Requests"}, cost.requests},

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <memory>
 
 #include "clients/commands/commands.h"
@@ -39,18 +38,6 @@ void set(const char* variable, const std::string& value) {
 
 auto store_in_variable(const char* variable) {
   return [variable](const std::string& value) { set(variable, value); };
-}
-
-// The parser takes words such as "[ -f x ]" for lists, so what follows "--" is taken as it came.
-std::vector<std::string> exact_command(const std::vector<std::string>& parsed) {
-  std::ifstream own("/proc/self/cmdline", std::ios::binary);
-  std::vector<std::string> words;
-  for (std::string word; std::getline(own, word, '\0');) {
-    words.push_back(word);
-  }
-  const auto dashes = std::ranges::find(words, "--");
-  const bool follows = words.end() - dashes > 1 && dashes[1] == parsed.front();
-  return follows ? std::vector(dashes + 1, words.end()) : parsed;
 }
 
 // The child may change its folder, so every path is made absolute.
@@ -138,7 +125,7 @@ int run(const Request& request, const Output& output) {
   if (settings.profile.has_device()) {
     device.emplace(settings.token_dir, settings.profile, clock);
   }
-  const ChildRunner::Ending ending = runner.run(exact_command(request.command));
+  const ChildRunner::Ending ending = runner.run(request.command);
   device.reset();
   if (fresh && ending.started) {
     fresh->drop_the_old();

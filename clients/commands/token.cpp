@@ -38,12 +38,8 @@ Report token_report(const std::vector<Token>& tokens) {
 
 Report list_tokens(const Module& module) {
   Report report = token_report(initialised_tokens(module));
-  CK_ULONG count = 0;
-  P11EMU_CALL(module, C_GetSlotList, CK_TRUE, nullptr, &count);
-  std::vector<CK_SLOT_ID> slots(count);
-  P11EMU_CALL(module, C_GetSlotList, CK_TRUE, slots.data(), &count);
   auto& rows = report.tables.front().rows;
-  for (const CK_SLOT_ID slot : std::span(slots).first(count)) {
+  for (const CK_SLOT_ID slot : module.slots()) {
     if (CK_TOKEN_INFO token; module->C_GetTokenInfo(slot, &token) == CKR_TOKEN_NOT_RECOGNIZED) {
       CK_SLOT_INFO info{};
       P11EMU_CALL(module, C_GetSlotInfo, slot, &info);

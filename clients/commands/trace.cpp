@@ -25,6 +25,9 @@ void choose_view(Request& request, const std::string& name) {
 }
 
 int show(const Request& request, const Output& output) {
+  if (request.list != nullptr && (output.format() != Format::kTable || output.writes_html())) {
+    throw UsageError("--format and --html are for the summary: leave them out, or --as");
+  }
   const Recording recording = open_recording(request.file);
   if (request.list == nullptr) {
     output.write(summarise(recording));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "clients/module/module_error.h"
+#include "provider/cryptoki/lists.h"
 #include "provider/cryptoki/names.h"
 
 namespace p11emu::clients {
@@ -23,15 +24,17 @@ Module::Module(const std::filesystem::path& path) : Library(path) {
 
 Module::~Module() { functions().C_Finalize(nullptr); }
 
-std::vector<Token> Module::tokens() const {
-  CK_ULONG count = 0;
-  P11EMU_CALL(*this, C_GetSlotList, CK_TRUE, nullptr, &count);
-  std::vector<CK_SLOT_ID> slots(count);
-  P11EMU_CALL(*this, C_GetSlotList, CK_TRUE, slots.data(), &count);
-  slots.resize(count);
+std::vector<CK_SLOT_ID> Module::slots() const {
+  std::vector<CK_SLOT_ID> slots;
+  check("C_GetSlotList", read_list(slots, [this](CK_SLOT_ID* data, CK_ULONG& count) {
+          return functions().C_GetSlotList(CK_TRUE, data, &count);
+        }));
+  return slots;
+}
 
+std::vector<Token> Module::tokens() const {
   std::vector<Token> tokens;
-  for (const CK_SLOT_ID slot : slots) {
+  for (const CK_SLOT_ID slot : slots()) {
     Token token{slot};
     const CK_RV result = functions().C_GetTokenInfo(slot, &token.info);
     // Another vendor's card in one reader must not hide the token in the next.

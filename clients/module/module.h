@@ -8,7 +8,7 @@
 
 namespace p11emu::clients {
 
-// libp11emu.so, beside this program.
+// The libp11emu.so that was built or installed with this program.
 std::filesystem::path own_module_path();
 
 struct Token {
@@ -27,6 +27,8 @@ class Module : public Library {
   Module& operator=(const Module&) = delete;
   ~Module();
 
+  // Those that hold a token.
+  [[nodiscard]] std::vector<CK_SLOT_ID> slots() const;
   // Those not yet initialised too.
   [[nodiscard]] std::vector<Token> tokens() const;
 };

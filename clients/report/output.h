@@ -25,6 +25,7 @@ class Output {
   explicit Output(OutputSettings settings);
 
   [[nodiscard]] Format format() const { return settings_.format; }
+  [[nodiscard]] bool writes_html() const { return settings_.html.has_value(); }
 
   // To standard output, and to the HTML file if there is one.
   void write(const Report& report) const;

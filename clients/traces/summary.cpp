@@ -31,7 +31,7 @@ struct Totals {
     errors += traced.result != 0 ? 1 : 0;
     requests += traced.spent.requests;
     if (traced.call.outcome == Outcome::kDone) {
-      in = in + traced.call.in.size + traced.call.signature;
+      in = in + traced.call.in.size + traced.call.extra_in;
       out = out + traced.call.out.size;
     }
     time += traced.duration;

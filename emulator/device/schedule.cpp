@@ -42,6 +42,7 @@ Booking Schedule::book_request(const Profile& profile, const PricedRequest& requ
   }
 
   const Duration service = request.service * draw_jitter(device.jitter);
+  booking.jitter = service - request.service;
   booking.bus_start = std::max(bus_free_, admitted);
   // A correction or jitter can make the service shorter than its own transfers.
   bus_free_ = booking.bus_finish = booking.bus_start + std::min(request.bus, service);

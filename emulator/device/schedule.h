@@ -19,6 +19,8 @@ struct Booking {
   Instant bus_finish;
   // When the caller may go on.
   Instant end;
+  // How much longer the service was than its mean.
+  Duration jitter{};
 };
 
 // Books requests in the order in which they are given. It holds no pointer and takes no lock.

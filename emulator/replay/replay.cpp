@@ -142,18 +142,27 @@ class Replay {
         }
         const Stage stage = player.plan->next();
         const Instant start = player.due;
-        player.due = schedule_->book(profile_, stage, start).end;
+        const Booking booking = schedule_->book(profile_, stage, start);
+        player.due = booking.end;
         player.has_work = player.has_work || player.due > start;
-        result_.spent.add(profile_, stage, player.due - start);
+        result_.spent.add(profile_, stage, player.due - start, booking.jitter);
         function.requests += stage.request ? 1 : 0;
       }
       if (player.next_sent == player.sent.size()) {
         return true;
       }
-      if (const Call& call = player.sent[player.next_sent++];
-          accepts(call, player.traced.call.function)) {
-        player.plan.emplace(profile_, call);
-      }
+      plan(player.sent[player.next_sent++], player);
+    }
+  }
+
+  void plan(const Call& call, Player& player) {
+    const FunctionId function = player.traced.call.function;
+    if (call.kind == CallKind::kBatch) [[unlikely]] {
+      std::erase_if(player.traced.batch,
+                    [&](const Call& each) { return !accepts(each, function); });
+      player.plan.emplace(profile_, player.traced.batch);
+    } else if (accepts(call, function)) {
+      player.plan.emplace(profile_, call);
     }
   }
 
@@ -162,17 +171,16 @@ class Replay {
       return true;
     }
     const Operation& operation = call.operation;
-    const bool is_dual = call.kind == CallKind::kDualUpdate;
-    const Operation& checked =
-        is_dual && is_supported(profile_, operation) ? call.second : operation;
-    if (!is_supported(profile_, checked)) {
-      const bool key_is_supported = profile_[checked.algorithm].supported;
+    if (const Operation* refused = unsupported_operation(profile_, call)) {
+      const bool key_is_supported = profile_[refused->algorithm].supported;
       return refuse({Refusal::Cause::kUnsupported, function,
-                     (key_is_supported ? checked.bulk() : checked.algorithm).name()});
+                     (key_is_supported ? refused->bulk() : refused->algorithm).name()});
     }
     if (call.kind != CallKind::kInit) {
       result_.algorithms[operation.bulk().index()] = true;
-      result_.algorithms[checked.bulk().index()] = true;
+      if (call.second.role != Role::kOther) {
+        result_.algorithms[call.second.bulk().index()] = true;
+      }
     }
     result_.has_updates_to_coalesce = result_.has_updates_to_coalesce ||
                                       (call.kind == CallKind::kUpdate && can_coalesce(operation));

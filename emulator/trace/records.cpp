@@ -28,7 +28,7 @@ template <class Traced, class Number, class Visit>
   auto& second = call.second;
   visit(first.role, first.algorithm, first.hash, first.key_bits, first.mechanism);
   visit(second.role, second.algorithm, second.hash, second.key_bits, second.mechanism);
-  visit(call.in.size, call.in.offset, call.out.size, call.out.offset, call.signature);
+  visit(call.in.size, call.in.offset, call.out.size, call.out.offset, call.extra_in);
   visit(traced.uses, traced.ends);
   visit(traced.slot, traced.object, traced.made[0], traced.made[1], traced.detail);
   visit(spent.requests, spent.driver, spent.host, spent.round_trip, spent.queue, spent.setup,
@@ -116,6 +116,16 @@ struct FieldWriter {
   }
 };
 
+[[gnu::always_inline]] inline std::uint8_t* put_fields(RecordType type, const TracedCall& call,
+                                                       std::uint64_t pause, std::uint64_t duration,
+                                                       const std::array<std::uint8_t, 256>& codes,
+                                                       std::uint8_t* out) {
+  FieldWriter fields{codes, out + kRecordHead + kMaskBytes};
+  for_each_field(call, pause, duration, fields);
+  std::memcpy(out + kRecordHead, &fields.mask, kMaskBytes);
+  return close_record(type, out, fields.out);
+}
+
 class BodyReader {
  public:
   explicit BodyReader(std::span<const std::uint8_t> body)
@@ -162,7 +172,7 @@ struct FieldReader {
   [[gnu::always_inline]] void read(Whole& whole, Whole most = std::numeric_limits<Whole>::max()) {
     whole = static_cast<Whole>(body.number(static_cast<std::uint64_t>(most)));
   }
-  void read(CallKind& kind) { read(kind, CallKind::kDualUpdate); }
+  void read(CallKind& kind) { read(kind, CallKind::kBatch); }
   void read(Outcome& outcome) { read(outcome, Outcome::kRefused); }
   void read(Role& role) { read(role, Role::kVerify); }
   void read(ByteCount& size) { size = ByteCount(body.number(kLongestTracedBuffer.count())); }
@@ -208,26 +218,31 @@ std::uint8_t* RecordEncoder::put(const ThreadRecord& thread, std::uint8_t* out) 
                       put_number(thread.id, put_number(thread.process_lane, out + kRecordHead)));
 }
 
-std::uint8_t* RecordEncoder::put(const TracedCall& call, std::uint8_t* out) {
+[[gnu::always_inline]] inline std::uint8_t* RecordEncoder::put_names(const Call& call,
+                                                                     std::uint8_t* out) {
   const auto name = [&](Algorithm algorithm) {
     if (algorithm != Algorithm() && codes_[algorithm.index()] == 0) [[unlikely]] {
       out = put_name(algorithm, out);
     }
   };
-  name(call.call.operation.algorithm);
-  name(call.call.operation.bulk());
-  name(call.call.second.algorithm);
-  name(call.call.second.bulk());
+  name(call.operation.algorithm);
+  name(call.operation.bulk());
+  name(call.second.algorithm);
+  name(call.second.bulk());
+  return out;
+}
+
+std::uint8_t* RecordEncoder::put(const Call& batched, std::uint8_t* out) {
+  return put_fields(RecordType::kBatched, {.call = batched}, 0, 0, codes_, put_names(batched, out));
+}
+
+std::uint8_t* RecordEncoder::put(const TracedCall& call, std::uint8_t* out) {
+  out = put_names(call.call, out);
   // Rounding the instants, not their differences, keeps errors from adding up.
   const auto start = std::max<std::uint64_t>(last_end_, nanoseconds(call.start.time_since_epoch()));
   const auto end = std::max<std::uint64_t>(start, nanoseconds(call.end().time_since_epoch()));
   const std::uint64_t pause = start - std::exchange(last_end_, end);
-  const std::uint64_t duration = end - start;
-
-  FieldWriter fields{codes_, out + kRecordHead + kMaskBytes};
-  for_each_field(call, pause, duration, fields);
-  std::memcpy(out + kRecordHead, &fields.mask, kMaskBytes);
-  return close_record(RecordType::kCall, out, fields.out);
+  return put_fields(RecordType::kCall, call, pause, end - start, codes_, out);
 }
 
 std::uint8_t* RecordEncoder::put_name(Algorithm algorithm, std::uint8_t* out) {
@@ -267,6 +282,20 @@ bool CallDecoder::learn_algorithm(const Record& record) {
   return algorithm.has_value();
 }
 
+void CallDecoder::decode_batched(const Record& record) {
+  if (batch_.size() == kMostBatchedOperations) {
+    throw BadRecord();
+  }
+  std::vector<Call> so_far = std::exchange(batch_, {});
+  TracedCall operation;
+  decode_call(record, operation);
+  if (operation.call.kind != CallKind::kSingle) {
+    throw BadRecord();
+  }
+  so_far.push_back(operation.call);
+  batch_ = std::move(so_far);
+}
+
 [[gnu::flatten]] void CallDecoder::decode_call(const Record& record, TracedCall& call) {
   FieldReader fields{algorithms_, BodyReader(record.body)};
   std::memcpy(&fields.mask, fields.body.take(kMaskBytes).data(), kMaskBytes);
@@ -280,6 +309,9 @@ bool CallDecoder::learn_algorithm(const Record& record) {
   call.start = Instant(Duration(static_cast<double>(last_end_ + pause)) + shift_);
   call.duration = Duration(static_cast<double>(duration));
   last_end_ += pause + duration;
+  if (!batch_.empty() || !call.batch.empty()) [[unlikely]] {
+    call.batch = std::exchange(batch_, {});
+  }
 }
 
 }  // namespace p11emu

@@ -10,7 +10,14 @@
 namespace p11emu {
 
 // A reader skips a type that it does not know, and what follows the last field that it knows.
-enum class RecordType : std::uint8_t { kProcess = 1, kThread = 2, kAlgorithm = 3, kCall = 4 };
+enum class RecordType : std::uint8_t {
+  kProcess = 1,
+  kThread = 2,
+  kAlgorithm = 3,
+  kCall = 4,
+  // One operation of the batch whose call follows.
+  kBatched = 5,
+};
 
 // No call of RecordEncoder writes more.
 inline constexpr std::size_t kMostRecordBytes = 1024;
@@ -29,9 +36,12 @@ class RecordEncoder {
  public:
   static std::uint8_t* put(const TracedProcess& process, std::uint8_t* out);
   std::uint8_t* put(const ThreadRecord& thread, std::uint8_t* out);
+  // Without its batch, whose operations must be put before it.
   std::uint8_t* put(const TracedCall& call, std::uint8_t* out);
+  std::uint8_t* put(const Call& batched, std::uint8_t* out);
 
  private:
+  std::uint8_t* put_names(const Call& call, std::uint8_t* out);
   std::uint8_t* put_name(Algorithm algorithm, std::uint8_t* out);
 
   std::uint64_t last_end_ = 0;
@@ -64,6 +74,8 @@ class CallDecoder {
 
   // False if this release has no algorithm of that name; it then counts as `default`.
   bool learn_algorithm(const Record& record);
+  void decode_batched(const Record& record);
+  // Its batch is the operations that were decoded since the last call.
   void decode_call(const Record& record, TracedCall& call);
 
  private:
@@ -71,6 +83,7 @@ class CallDecoder {
   Duration shift_;
   std::uint64_t last_end_ = 0;
   std::array<Algorithm, 256> algorithms_{};
+  std::vector<Call> batch_;
 };
 
 }  // namespace p11emu

@@ -4,17 +4,18 @@
 
 namespace p11emu {
 
-void TimeSpent::add(const Profile& profile, const Stage& stage, Duration taken) {
+void TimeSpent::add(const Profile& profile, const Stage& stage, Duration taken, Duration jitter) {
   if (!stage.request) {
     host += stage.host_compute;
     return;
   }
   const PricedRequest& request = *stage.request;
+  const Duration service = request.service + jitter;
   const Duration sending = profile.driver.request + request.copying;
-  const Duration away = profile.bus.round_trip + request.service;
-  // A negative correction can leave less service than these two.
-  const Duration setting_up = std::min(profile.device.setup, request.service);
-  const Duration moving = std::min(request.stream - request.compute, request.service - setting_up);
+  const Duration away = profile.bus.round_trip + service;
+  // Jitter or a negative correction can leave less service than these two.
+  const Duration setting_up = std::min(profile.device.setup, service);
+  const Duration moving = std::min(request.stream - request.compute, service - setting_up);
 
   ++requests;
   driver += sending;
@@ -22,7 +23,7 @@ void TimeSpent::add(const Profile& profile, const Stage& stage, Duration taken) 
   round_trip += profile.bus.round_trip;
   setup += setting_up;
   bus += moving;
-  engine += request.service - setting_up - moving;
+  engine += service - setting_up - moving;
   // Less than a nanosecond is the rounding of large instants.
   const Duration extra = taken - sending - std::max(away, stage.host_compute);
   queue += std::chrono::abs(extra) < Duration(1) ? Duration::zero() : extra;

@@ -11,15 +11,15 @@ struct TimeSpent {
   // Computing in the driver, without what is hidden behind a request.
   Duration host{};
   Duration round_trip{};
-  // What stages took beyond their time alone. Jitter falls here too, so it can be negative.
+  // What stages took beyond their time alone.
   Duration queue{};
   Duration setup{};
   // Without the transfers that are hidden behind the engine's work.
   Duration bus{};
   Duration engine{};
 
-  // Adds a stage that ended `taken` after it started.
-  void add(const Profile& profile, const Stage& stage, Duration taken);
+  // Adds a stage that ended `taken` after it started, and whose service was longer by `jitter`.
+  void add(const Profile& profile, const Stage& stage, Duration taken, Duration jitter);
   TimeSpent& operator+=(const TimeSpent& other);
 
   [[nodiscard]] Duration total() const {

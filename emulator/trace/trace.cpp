@@ -59,6 +59,8 @@ bool CallCursor::next(TracedCall& call) {
     }
     if (record.type == RecordType::kAlgorithm) {
       decoder_.learn_algorithm(record);
+    } else if (record.type == RecordType::kBatched) {
+      decoder_.decode_batched(record);
     }
   }
   return false;

@@ -88,7 +88,7 @@ class Indexer {
       index_.threads.push_back({.process = *owner->second.process, .id = thread.id});
       return;
     }
-    if (record.type != RecordType::kCall && record.type != RecordType::kAlgorithm) {
+    if (record.type > RecordType::kBatched) {
       has_unknown_records_ = true;
       return;
     }
@@ -102,6 +102,8 @@ class Indexer {
                      TracedThread& thread) {
     if (record.type == RecordType::kAlgorithm) {
       has_unknown_algorithms_ |= !decoder.learn_algorithm(record);
+    } else if (record.type == RecordType::kBatched) {
+      decoder.decode_batched(record);
     } else {
       decoder.decode_call(record, call_);
       thread.first_start = thread.calls++ == 0 ? call_.start : thread.first_start;

@@ -47,7 +47,7 @@ class TraceLane {
  public:
   explicit TraceLane(TraceFile& file) : file_(file) {}
 
-  // `what` is a TracedProcess, a ThreadRecord or a TracedCall.
+  // `what` is a TracedProcess, a ThreadRecord, a TracedCall or the Call of a batch's operation.
   template <class What>
   void write(const What& what) {
     if (room_.size() >= kMostRecordBytes || take_new_chunk()) [[likely]] {

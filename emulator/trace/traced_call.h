@@ -3,6 +3,7 @@
 
 #include <array>
 #include <string>
+#include <vector>
 
 #include "emulator/trace/time_spent.h"
 
@@ -28,6 +29,8 @@ inline constexpr OperationSet kSearch = 1 << 11;
 struct TracedCall {
   // For C_OpenSession, its session is the one that was opened.
   Call call;
+  // The operations of a kBatch call.
+  std::vector<Call> batch;
   Instant start;
   Duration duration{};
   // The standard's return value; 0 is success.

@@ -3,6 +3,7 @@
 #include <array>
 #include <string_view>
 
+#include "provider/abi/batch.h"
 #include "provider/abi/enter.h"
 
 namespace p11emu::entry {
@@ -44,16 +45,19 @@ CK_RV get_statistics(DeviceStatistics* statistics) {
 }
 
 constinit StatisticsInterface statistics_interface = {{1, 0}, get_statistics};
+constinit P11EMU_BATCH_FUNCTIONS batch_interface = {{1, 0}, submit_batch};
 
 // CK_INTERFACE wants a name that is not const.
 constinit CK_CHAR standard_name[] = "PKCS 11";
 constinit CK_CHAR statistics_name[] = P11EMU_STATISTICS_INTERFACE;
+constinit CK_CHAR batch_name[] = P11EMU_BATCH_INTERFACE;
 
 // The first is the default.
-constinit std::array<CK_INTERFACE, 3> interfaces = {{
+constinit std::array<CK_INTERFACE, 4> interfaces = {{
     {standard_name, &functions_3_0, 0},
     {standard_name, &functions_2_40, 0},
     {statistics_name, &statistics_interface, 0},
+    {batch_name, &batch_interface, 0},
 }};
 
 std::string_view text(const CK_CHAR* name) { return reinterpret_cast<const char*>(name); }

@@ -56,6 +56,8 @@ Library::Library(const std::filesystem::path& path) {
 
   statistics_ = static_cast<const StatisticsInterface*>(
       find_interface(get_interface, P11EMU_STATISTICS_INTERFACE, {1, 0}));
+  batch_ = static_cast<const P11EMU_BATCH_FUNCTIONS*>(
+      find_interface(get_interface, P11EMU_BATCH_INTERFACE, {1, 0}));
 
 #define CK_PKCS11_FUNCTION_INFO(name) \
   functions_.name = functions_.name != nullptr ? functions_.name : CK_##name{not_supported};

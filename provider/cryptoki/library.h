@@ -22,10 +22,13 @@ class Library {
   [[nodiscard]] bool is_p11emu() const { return statistics_ != nullptr; }
   // Empty unless the module is an initialised p11emu with a device.
   [[nodiscard]] std::optional<DeviceStatistics> statistics() const;
+  // Null unless the module offers the interface of batch.h.
+  [[nodiscard]] const P11EMU_BATCH_FUNCTIONS* batch() const { return batch_; }
 
  private:
   CK_FUNCTION_LIST_3_0 functions_{};
   const StatisticsInterface* statistics_ = nullptr;
+  const P11EMU_BATCH_FUNCTIONS* batch_ = nullptr;
 };
 
 }  // namespace p11emu

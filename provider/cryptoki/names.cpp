@@ -28,6 +28,7 @@ constexpr auto kFunctions = std::to_array<std::string_view>({
 #define CK_PKCS11_FUNCTION_INFO(name) #name,
 #include <pkcs11f.h>
 #undef CK_PKCS11_FUNCTION_INFO
+    "C_SubmitBatch",
 });
 
 std::string name_in(std::span<const Named> table, CK_ULONG value) {

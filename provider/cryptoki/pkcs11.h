@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <span>
 
+#include "provider/cryptoki/batch.h"
+
 // In PKCS#11 3.0, but missing from NSS's header.
 #ifndef CKA_UNIQUE_ID
 #define CKA_UNIQUE_ID 0x00000004UL

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <variant>
+#include <vector>
 
 #include "provider/interface/operation_kind.h"
 #include "provider/interface/output.h"
@@ -25,6 +26,8 @@ enum class Part : std::uint8_t { kWhole, kUpdate, kFinal };
 
 // kClose is C_Message*Final, which ends the operation; the others belong to one message.
 enum class MessagePart : std::uint8_t { kWhole, kBegin, kNext, kLast, kClose };
+
+struct BatchedOperation;
 
 namespace args {
 
@@ -186,6 +189,10 @@ struct SetOperationState {
   CK_OBJECT_HANDLE encryption_key;
   CK_OBJECT_HANDLE authentication_key;
 };
+// See batch.h.
+struct Batch {
+  std::vector<BatchedOperation>& operations;
+};
 // Ends the operations whose flags are in `kinds`, then answers with `result`: a cancellation,
 // or a call that failed above the token. A bad session handle takes precedence.
 struct Abort {
@@ -244,8 +251,8 @@ using Arguments = std::variant<
     args::DestroyObject, args::GetObjectSize, args::GetAttributes, args::SetAttributes,
     args::FindInit, args::Find, args::FindFinal, args::Begin, args::Step, args::DualStep,
     args::MessageStep, args::DigestKey, args::GetOperationState, args::SetOperationState,
-    args::Abort, args::GenerateKey, args::GenerateKeyPair, args::WrapKey, args::UnwrapKey,
-    args::DeriveKey, args::SeedRandom, args::GenerateRandom>;
+    args::Batch, args::Abort, args::GenerateKey, args::GenerateKeyPair, args::WrapKey,
+    args::UnwrapKey, args::DeriveKey, args::SeedRandom, args::GenerateRandom>;
 
 // The flags of the operations that end if this call fails.
 inline CK_FLAGS operations_at_stake(const Arguments& arguments) {

@@ -2,6 +2,7 @@
 
 #include "provider/cryptoki/algorithms.h"
 #include "provider/cryptoki/verdicts.h"
+#include "provider/interface/batch.h"
 #include "provider/layers/operation_names.h"
 
 namespace p11emu {
@@ -10,6 +11,21 @@ namespace {
 Buffer buffer_of(ByteView bytes) {
   return {ByteCount(bytes.size()),
           static_cast<std::uint16_t>(reinterpret_cast<std::uintptr_t>(bytes.data()) % kWidestBus)};
+}
+
+// Its offset is a multiple of the bus's width only if every piece's is.
+Buffer buffer_of(Pieces pieces, std::size_t size) {
+  Buffer all{ByteCount(size)};
+  for (const P11EMU_BUFFER& piece : pieces) {
+    all.offset |= buffer_of({piece.data, piece.length}).offset;
+  }
+  return all;
+}
+
+Outcome outcome_of_failure(Status status) {
+  return status == CKR_BUFFER_TOO_SMALL ? Outcome::kSizeQuery
+         : is_verdict(status.code())    ? Outcome::kDone
+                                        : Outcome::kRefused;
 }
 
 CallKind kind_of(Part part) {
@@ -57,7 +73,7 @@ struct ArgumentReader {
 
   void operator()(const args::Step& step) {
     set(kind_of(step.part), operations.current(session, step.kind), step.input);
-    record.signature = ByteCount(step.signature.size());
+    record.extra_in = ByteCount(step.signature.size());
     output = step.output;
   }
 
@@ -73,9 +89,11 @@ struct ArgumentReader {
                                    CallKind::kFinal, CallKind::kManagement};
     set(kKinds[static_cast<std::size_t>(step.part)], operations.current(session, step.kind),
         step.input);
-    record.signature = ByteCount(step.signature.size());
+    record.extra_in = ByteCount(step.signature.size());
     output = step.output;
   }
+
+  void operator()(const args::Batch& /*batch*/) { record.kind = CallKind::kBatch; }
 
   void operator()(const args::DigestKey& /*key*/) {
     set(CallKind::kUpdate, operations.current(session, OperationKind::kDigest));
@@ -123,11 +141,54 @@ ByteOutput CallDescriber::describe_arguments(const Invocation& call, Call& recor
   return reader.output;
 }
 
+std::vector<Call> CallDescriber::describe_operations(const Invocation& call,
+                                                     const args::Batch& batch) {
+  std::vector<Call> records(batch.operations.size());
+  for (std::size_t index = 0; index < records.size(); ++index) {
+    const BatchedOperation& operation = batch.operations[index];
+    Call& record = records[index];
+    ArgumentReader reader{operations_, call.session, record};
+    const auto identify = [&](const args::Begin& begin) {
+      return reader.with_key(begin.mechanism, role_of(begin.kind), begin.key);
+    };
+    record.kind = CallKind::kSingle;
+    if (operation.result != CKR_ARGUMENTS_BAD) {
+      record.operation = identify(operation.begin);
+      record.second = operation.mac ? identify(*operation.mac) : Operation();
+      record.in = buffer_of(operation.input, total_size(operation.input));
+      record.extra_in = ByteCount(operation.header.size());
+    }
+  }
+  return records;
+}
+
+std::vector<Call> CallDescriber::describe_results(const Invocation& call, const args::Batch& batch,
+                                                  Status status, Call& record) {
+  if (!status.ok()) {
+    return {};
+  }
+  std::vector<Call> records = describe_operations(call, batch);
+  for (std::size_t index = 0; index < records.size(); ++index) {
+    const BatchedOperation& operation = batch.operations[index];
+    Call& each = records[index];
+    if (operation.result.ok()) {
+      each.out = buffer_of(operation.output, operation.output_size);
+    } else {
+      each.outcome = outcome_of_failure(operation.result);
+    }
+    if (each.outcome == Outcome::kDone) {
+      record.in.size = record.in.size + each.in.size + each.extra_in;
+      record.out.size = record.out.size + each.out.size;
+    }
+  }
+  return records;
+}
+
 void CallDescriber::describe_result(Status status, const ByteOutput& output, Call& record) {
   if (output.only_sized(status)) {
     record.outcome = Outcome::kSizeQuery;
   } else if (!status.ok()) {
-    record.outcome = is_verdict(status.code()) ? Outcome::kDone : Outcome::kRefused;
+    record.outcome = outcome_of_failure(status);
   } else if (output.exists()) {
     record.out = buffer_of(output.buffer());
   }

@@ -20,6 +20,12 @@ class CallDescriber {
     return status;
   }
 
+  // Of a batch that has not been sent yet: all but outcomes and outputs.
+  std::vector<Call> describe_operations(const Invocation& call, const args::Batch& batch);
+  // Of a batch whose call has returned `status`. Adds their bytes to its record.
+  std::vector<Call> describe_results(const Invocation& call, const args::Batch& batch,
+                                     Status status, Call& record);
+
  private:
   // Returns where the call's output goes.
   ByteOutput describe_arguments(const Invocation& call, Call& record);

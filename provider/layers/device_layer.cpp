@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "provider/interface/batch.h"
 #include "provider/layers/timeline.h"
 
 namespace p11emu {
+
+static_assert(kMostBatchedOperations == P11EMU_BATCH_MOST_OPERATIONS);
 
 DeviceLayer::DeviceLayer(std::unique_ptr<Layer> back_end, const Profile& profile)
     : StackedLayer(std::move(back_end)),
@@ -14,6 +17,9 @@ DeviceLayer::DeviceLayer(std::unique_ptr<Layer> back_end, const Profile& profile
       describer_(below()) {}
 
 Status DeviceLayer::handle(const Invocation& call) {
+  if (const auto* batch = call.as<args::Batch>()) [[unlikely]] {
+    return submit(call, *batch);
+  }
   Call record;
   const Status status = describer_.describe(call, record, [&] {
     return can_do_everything_ ? below().handle(call) : send_or_refuse(call, record);
@@ -22,6 +28,23 @@ Status DeviceLayer::handle(const Invocation& call) {
     return status;
   }
   call.timeline->add(Plan(profile_, record));
+  return status;
+}
+
+Status DeviceLayer::submit(const Invocation& call, const args::Batch& batch) {
+  if (!can_do_everything_) {
+    auto operation = batch.operations.begin();
+    for (const Call& record : describer_.describe_operations(call, batch)) {
+      if (const Operation* refused = unsupported_operation(profile_, record);
+          refused != nullptr && operation->result.ok()) {
+        operation->result = why_unsupported(*refused);
+      }
+      ++operation;
+    }
+  }
+  const Status status = below().handle(call);
+  Call whole;
+  call.timeline->add(Plan(profile_, describer_.describe_results(call, batch, status, whole)));
   return status;
 }
 
@@ -42,11 +65,15 @@ std::optional<args::Abort> DeviceLayer::refusal_of(const Invocation& call,
   if (!names_mechanism || is_supported(profile_, operation)) {
     return std::nullopt;
   }
+  return args::Abort{0, why_unsupported(operation)};
+}
+
+Status DeviceLayer::why_unsupported(const Operation& operation) const {
   if (operation.algorithm.family() == Family::kRandom) {
-    return args::Abort{0, CKR_RANDOM_NO_RNG};
+    return CKR_RANDOM_NO_RNG;
   }
-  return args::Abort{0, is_supported_with_some_key(profile_, operation) ? CKR_KEY_SIZE_RANGE
-                                                                        : CKR_MECHANISM_INVALID};
+  return is_supported_with_some_key(profile_, operation) ? CKR_KEY_SIZE_RANGE
+                                                         : CKR_MECHANISM_INVALID;
 }
 
 }  // namespace p11emu

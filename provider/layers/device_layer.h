@@ -14,9 +14,11 @@ class DeviceLayer final : public StackedLayer {
   Status handle(const Invocation& call) override;
 
  private:
+  Status submit(const Invocation& call, const args::Batch& batch);
   Status send_or_refuse(const Invocation& call, const Call& record);
   [[nodiscard]] std::optional<args::Abort> refusal_of(const Invocation& call,
                                                       const Call& record) const;
+  Status why_unsupported(const Operation& operation) const;
 
   const Profile& profile_;
   // Most devices refuse nothing, and are spared the checks.

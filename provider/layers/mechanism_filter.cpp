@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "emulator/plan.h"
+#include "provider/cryptoki/lists.h"
 #include "provider/layers/operation_names.h"
 
 namespace p11emu {
@@ -24,11 +25,10 @@ Status MechanismFilter::handle(const Invocation& call) {
 }
 
 Status MechanismFilter::list(const Invocation& call, const args::GetMechanismList& wanted) {
-  CK_ULONG count = 0;
-  P11EMU_TRY(below().handle(call.with(args::GetMechanismList{wanted.slot, {nullptr, count}})));
-  std::vector<CK_MECHANISM_TYPE> all(count);
-  P11EMU_TRY(below().handle(call.with(args::GetMechanismList{wanted.slot, {all.data(), count}})));
-  all.resize(count);
+  std::vector<CK_MECHANISM_TYPE> all;
+  P11EMU_TRY(Status(read_list(all, [&](CK_MECHANISM_TYPE* data, CK_ULONG& count) {
+    return below().handle(call.with(args::GetMechanismList{wanted.slot, {data, count}})).code();
+  })));
   std::erase_if(all, [&](CK_MECHANISM_TYPE mechanism) { return !is_offered(mechanism); });
   return wanted.mechanisms.write(all);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "provider/cryptoki/lists.h"
+
 namespace p11emu {
 namespace {
 
@@ -13,8 +15,10 @@ bool is_about_the_slot_only(const Invocation& call) {
 
 }  // namespace
 
-PresenceLayer::PresenceLayer(std::unique_ptr<Layer> back_end, Attachment& device)
-    : StackedLayer(std::make_unique<SessionLimitLayer>(std::move(back_end), device)),
+PresenceLayer::PresenceLayer(std::unique_ptr<Layer> below, Attachment& device,
+                             SessionLimitLayer& sessions)
+    : StackedLayer(std::move(below)),
+      sessions_(sessions),
       device_(device),
       interruptions_seen_(device.presence().interruptions()),
       events_seen_(device.presence().slot_events(device.clock().now())) {}
@@ -59,7 +63,7 @@ void PresenceLayer::catch_up() {
   const std::unique_lock alone(calls_);
   if (const std::uint64_t latest = device_.presence().interruptions();
       interruptions_seen_ != latest) {
-    static_cast<SessionLimitLayer&>(below()).close_ended();
+    sessions_.close_ended();
     handles_.make_all_stale();
     interruptions_seen_ = latest;
   }
@@ -84,11 +88,10 @@ Status PresenceLayer::poll(const Invocation& call, CK_SLOT_ID& slot) {
   const std::lock_guard lock(events_mutex_);
   if (const std::uint64_t events = device_.presence().slot_events(device_.clock().now());
       events != events_seen_) {
-    CK_ULONG count = 0;
-    P11EMU_TRY(below().handle(call.unpriced(args::GetSlotList{true, {nullptr, count}})));
-    std::vector<CK_SLOT_ID> slots(count);
-    P11EMU_TRY(below().handle(call.unpriced(args::GetSlotList{true, {slots.data(), count}})));
-    slots.resize(count);
+    std::vector<CK_SLOT_ID> slots;
+    P11EMU_TRY(Status(read_list(slots, [&](CK_SLOT_ID* data, CK_ULONG& count) {
+      return below().handle(call.unpriced(args::GetSlotList{true, {data, count}})).code();
+    })));
     slots_to_report_.assign(slots.rbegin(), slots.rend());
     events_seen_ = events;
   }

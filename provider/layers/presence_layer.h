@@ -11,7 +11,8 @@ namespace p11emu {
 // What the application sees of a device that is reset, unplugged or plugged in again.
 class PresenceLayer final : public StackedLayer {
  public:
-  PresenceLayer(std::unique_ptr<Layer> back_end, Attachment& device);
+  // `sessions` is among the layers below.
+  PresenceLayer(std::unique_ptr<Layer> below, Attachment& device, SessionLimitLayer& sessions);
 
   Status handle(const Invocation& call) override;
 
@@ -21,6 +22,7 @@ class PresenceLayer final : public StackedLayer {
   Status poll(const Invocation& call, CK_SLOT_ID& slot);
   [[nodiscard]] bool is_removable() const;
 
+  SessionLimitLayer& sessions_;
   Attachment& device_;
   // Calls share it. Closing sessions under a running call would crash some modules.
   std::shared_mutex calls_;

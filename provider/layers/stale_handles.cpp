@@ -5,6 +5,8 @@
 #include <concepts>
 #include <cstring>
 
+#include "provider/interface/batch.h"
+
 namespace p11emu {
 namespace {
 
@@ -51,6 +53,13 @@ Status StaleHandles::check(const Arguments& arguments) {
           return fresh(given.unwrapping_key, CKR_UNWRAPPING_KEY_HANDLE_INVALID);
         } else if constexpr (OneOf<Args, DeriveKey>) {
           return fresh(given.base_key, CKR_KEY_HANDLE_INVALID);
+        } else if constexpr (OneOf<Args, Batch>) {
+          for (BatchedOperation& each : given.operations) {
+            if (is_stale(each.begin.key) || (each.mac && is_stale(each.mac->key))) {
+              each.result = CKR_KEY_HANDLE_INVALID;
+            }
+          }
+          return CKR_OK;
         } else {
           return CKR_OK;
         }

@@ -39,10 +39,11 @@ void Timeline::book(const Stage& stage) {
   if (stage.request && !interruptions_) {
     interruptions_ = device_.presence().interruptions();
   }
-  const Instant start = std::exchange(due_, device_.book(stage, due_));
+  const Booking booking = device_.book(stage, due_);
+  const Instant start = std::exchange(due_, booking.end);
   has_work_ = has_work_ || due_ > start;
   if (spent_ != nullptr) [[unlikely]] {
-    spent_->add(device_.profile(), stage, due_ - start);
+    spent_->add(device_.profile(), stage, due_ - start, booking.jitter);
   }
 }
 

@@ -122,6 +122,9 @@ Status TraceLayer::handle(const Invocation& call) {
     traced.detail = number_of_search(search->match);
   }
   traced.duration = clock.now() - traced.start;
+  if (const auto* batch = call.as<args::Batch>()) [[unlikely]] {
+    traced.batch = describer_.describe_results(call, *batch, status, traced.call);
+  }
   recorder_.record(traced);
   return status;
 }

@@ -37,7 +37,11 @@ TraceRecorder::TraceRecorder(const std::filesystem::path& path, const Profile& p
 
 void TraceRecorder::record(const TracedCall& call) {
   const ThisThread thread = me;
-  (thread.recorder == serial_ ? *thread.lane : start_thread()).write(call);
+  TraceLane& lane = thread.recorder == serial_ ? *thread.lane : start_thread();
+  for (const Call& operation : call.batch) {
+    lane.write(operation);
+  }
+  lane.write(call);
 }
 
 void TraceRecorder::record_since(Instant start, Function function) {

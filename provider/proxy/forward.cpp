@@ -149,6 +149,8 @@ struct Forwarder {
     return module.C_SetOperationState(session, never_null(a.state), a.state.size(),
                                       a.encryption_key, a.authentication_key);
   }
+  // The layer above has taken it apart.
+  CK_RV operator()(const args::Batch& /*a*/) const { return CKR_FUNCTION_NOT_SUPPORTED; }
   CK_RV operator()(const args::Abort& a) const { return module.C_SessionCancel(session, a.kinds); }
 
   CK_RV operator()(const args::GenerateKey& a) const {

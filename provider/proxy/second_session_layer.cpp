@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "provider/interface/batch.h"
 #include "provider/interface/dual_step.h"
 
 namespace p11emu {
@@ -13,6 +14,9 @@ constexpr std::array<CK_FLAGS, 4> kDualPairs = {CKF_DIGEST | CKF_ENCRYPT, CKF_DE
 }  // namespace
 
 Status SecondSessionLayer::handle(const Invocation& call) {
+  if (const auto* batch = call.as<args::Batch>()) {
+    return run_as_separate_calls(*this, call, *batch);
+  }
   if (const auto pair = sessions_.lock(call.session)) {
     if (call.as<args::CloseSession>() == nullptr) {
       return on_session(call, pair);

@@ -4,7 +4,7 @@ find_library(STATIC_LIBCRYPTO libcrypto.a REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_library(STATIC_SQLITE libsqlite3.a REQUIRED)
 
-p11emu_sources(sources .)
+p11emu_sources(sources . ../interface)
 add_library(p11emu_token STATIC ${sources})
 target_include_directories(p11emu_token SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS})
 target_link_libraries(p11emu_token PUBLIC p11emu_cryptoki ${STATIC_LIBCRYPTO} ${STATIC_SQLITE})

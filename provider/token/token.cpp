@@ -1,5 +1,6 @@
 #include "provider/token/token.h"
 
+#include "provider/interface/batch.h"
 #include "provider/token/crypto/libcrypto.h"
 #include "provider/token/mechanisms/registry.h"
 #include "provider/token/sessions/session_table.h"
@@ -72,6 +73,10 @@ class BuiltInTokens final : public Layer {
     P11EMU_TRY(sessions_.handle(session, call));
     sessions_.spread_logout();
     return CKR_OK;
+  }
+
+  Status run(CK_SESSION_HANDLE session, const args::Batch& batch) {
+    return run_as_separate_calls(*this, {Function::C_SubmitBatch, session, batch}, batch);
   }
 
   Slots slots_;

@@ -27,7 +27,7 @@ class Sharing : public testing::Test {
   }
 
   Instant request(Attachment& device) {
-    return device.book({.request = price(profile, {})}, clock.now());
+    return device.book({.request = price(profile, {})}, clock.now()).end;
   }
 
   // Returns once another process has attached and run `first`. It then repeats `ever_after`.

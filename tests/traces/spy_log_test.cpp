@@ -46,7 +46,7 @@ class SpyLog : public testing::Test {
                             traced.uses, traced.ends, call.operation.algorithm.name(),
                             call.second.algorithm.name(), call.operation.key_bits,
                             call.in.size.count(), call.in.offset, call.out.size.count(),
-                            call.out.size.empty() ? 0 : call.out.offset, call.signature.count());
+                            call.out.size.empty() ? 0 : call.out.offset, call.extra_in.count());
       }
       if (!line.starts_with("C_GetInterface") && !line.starts_with("C_GetFunctionList")) {
         lines.push_back(line);

@@ -101,7 +101,7 @@ Duration CostModel::time(const Line& costs, ByteCount size, const Curve& correct
 
 std::optional<std::uint64_t> CostModel::correction_key(ByteCount size) const {
   const Call call = single_part_calls(algorithm_, size, key_bits_).back();
-  const ByteCount input = call.in.size + call.signature;
+  const ByteCount input = call.in.size + call.extra_in;
   if (call.in.size != size || (trips_ > 0 && input > profile_.driver.max_request.value_or(input))) {
     return std::nullopt;
   }

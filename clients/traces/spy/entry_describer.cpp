@@ -7,6 +7,7 @@
 
 #include "clients/traces/spy/key_sizes.h"
 #include "emulator/breakdown.h"
+#include "emulator/operation.h"
 #include "provider/cryptoki/algorithms.h"
 #include "provider/cryptoki/names.h"
 #include "provider/cryptoki/verdicts.h"
@@ -57,11 +58,6 @@ bool is_last_part_of_message(const SpyEntry& entry) {
   return entry.function.ends_with("MessageNext") &&
          (entry.text("flags") == "CKF_END_OF_MESSAGE" || entry.signature ||
           (entry.function == "C_SignMessageNext" && entry.out));
-}
-
-void set_key_bits(Operation& operation, std::uint32_t bits) {
-  operation.key_bits = bits;
-  operation.algorithm = operation.algorithm.with_key_bits(bits);
 }
 
 }  // namespace
@@ -153,7 +149,7 @@ void EntryDescriber::describe_operation(const SpyEntry& entry, const Shape& shap
                                         TracedCall& traced) {
   Call& call = traced.call;
   call.in = entry.in;
-  call.signature = entry.signature.value_or(Buffer()).size;
+  call.extra_in = entry.signature.value_or(Buffer()).size;
   if (call.outcome == Outcome::kDone && traced.result == CKR_OK) {
     call.out = entry.out.value_or(Buffer());
   }
@@ -178,14 +174,9 @@ void EntryDescriber::describe_operation(const SpyEntry& entry, const Shape& shap
 Operation EntryDescriber::named_operation(const SpyEntry& entry, const Shape& shape) {
   const std::optional<std::uint32_t> mechanism = mechanism_in(entry);
   const MechanismAlgorithms names = algorithms_of(mechanism.value_or(CKM_VENDOR_DEFINED));
-  const bool with_public_key = (shape.role == Role::kEncrypt || shape.role == Role::kVerify) &&
-                               !names.with_public_key.empty();
-  Operation operation{
-      .role = shape.role,
-      .algorithm =
-          Algorithm::find(with_public_key ? names.with_public_key : names.algorithm).value(),
-      .hash = names.hash.empty() ? std::nullopt : Algorithm::find(names.hash),
-      .mechanism = mechanism};
+  Operation operation =
+      operation_named(shape.role, names.algorithm, names.with_public_key, names.hash);
+  operation.mechanism = mechanism;
   if (operation.algorithm == Algorithm() && assumptions_.size() < kMostAssumptions) {
     ++assumptions_[fmt::format("{} is no algorithm that p11emu knows, and costs as \"default\"",
                                mechanism ? mechanism_name(*mechanism) : "A mechanism in the log")];
@@ -194,7 +185,7 @@ Operation EntryDescriber::named_operation(const SpyEntry& entry, const Shape& sh
   const bool size_matters =
       size_attribute_of(operation.algorithm.name()) || entry.function.starts_with("C_Generate");
   if (key != key_bits_.end() && size_matters) {
-    set_key_bits(operation, key->second);
+    operation = with_key_bits(operation, key->second);
   }
   return operation;
 }
@@ -221,7 +212,7 @@ void EntryDescriber::settle_key_size(Call& call) {
     ++assumptions_[fmt::format("The log does not give the size of some {} keys: assumed {} bits",
                                name, bits)];
   }
-  set_key_bits(operation, bits);
+  operation = with_key_bits(operation, bits);
 }
 
 }  // namespace p11emu::clients

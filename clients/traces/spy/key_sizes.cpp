@@ -58,8 +58,8 @@ std::uint32_t key_bits_shown_by(const Call& call) {
   const std::string_view algorithm = call.operation.algorithm.name();
   const Role role = call.operation.role;
   const ByteCount block = role == Role::kSign || role == Role::kEncrypt ? call.out.size
-                          : call.signature.empty()                      ? call.in.size
-                                                                        : call.signature;
+                          : call.extra_in.empty()                       ? call.in.size
+                                                                        : call.extra_in;
   if (algorithm == "rsa-private" || algorithm == "rsa-public") {
     return plausible(block.count() * 8);
   }
