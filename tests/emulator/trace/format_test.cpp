@@ -30,6 +30,7 @@ std::vector<TracedCall> random_calls(std::size_t count) {
     calls.push_back(
         {{1, number(64), static_cast<FunctionId>(random()), CallKind(random() % 6),
           Outcome(random() % 3), operation(), operation(), buffer(), buffer(), buffer().size},
+         {},
          now,
          time(),
          number(64),
