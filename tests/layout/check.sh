@@ -1,0 +1,44 @@
+#!/bin/bash
+# check.sh TREE: prints each #include that goes against the folders' directions, which
+# docs/architecture.md gives, and fails if there is one.
+set -euo pipefail
+cd "$1"
+
+# A folder, then what it may use besides itself. The first row that fits a file counts.
+directions='
+emulator/
+provider/cryptoki/   PKCS#11
+provider/interface/  PKCS#11 provider/cryptoki/
+provider/            PKCS#11 OpenSSL emulator/
+clients/             PKCS#11 OpenSSL emulator/ provider/cryptoki/
+packaging/           clients/ emulator/'
+
+grep -rnE --include='*.h' --include='*.cpp' --include='*.inc' '^\s*#\s*include' \
+  emulator provider clients packaging |
+  directions=$directions awk -F: '
+    # The folder or library that an include uses; empty for the libraries that all may use.
+    function used(header) {
+      if (header ~ /(^|\/)\.\.?\//) return "a relative path"
+      if (header ~ /^(emulator|provider|clients|packaging|tests)\//) return header
+      if (header ~ /^openssl\//) return "OpenSSL"
+      if (header ~ /pkcs11|^p11-kit|^nss\/|^CK._names/) return "PKCS#11"
+      return ""
+    }
+    function allowed(file, what,    row, count, word) {
+      for (row = 1; row <= row_count; row++) {
+        count = split(rows[row], words, " ")
+        if (count == 0 || index(file, words[1]) != 1) continue
+        for (word = 1; word <= count; word++) if (index(what, words[word]) == 1) return 1
+        return 0
+      }
+    }
+    BEGIN { row_count = split(ENVIRON["directions"], rows, "\n") }
+    {
+      split($3, parts, /["<>]/)
+      what = used(parts[2])
+      if (what != "" && !allowed($1, what)) {
+        print $1 ":" $2 ": may not use " what
+        failed = 1
+      }
+    }
+    END { exit failed }'
