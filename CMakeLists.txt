@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(p11emu VERSION 0.1.0 LANGUAGES CXX)
+project(p11emu VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "PKCS#11 module that takes as long as a chosen accelerator or HSM")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -61,9 +62,12 @@ inline constexpr const char* kVersion = "@PROJECT_VERSION@";
 }
 ]])
 
+include(packaging/folders.cmake)
+
 add_subdirectory(emulator)
 add_subdirectory(provider)
 add_subdirectory(clients)
+add_subdirectory(packaging)
 if(P11EMU_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -27,5 +27,7 @@ target_link_libraries(p11emu_command PRIVATE p11emu_clients)
 set_target_properties(p11emu_command PROPERTIES
   OUTPUT_NAME p11emu
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# The command loads the module that lies beside it.
+# The command loads the module that lies beside it, or else the one installed with it.
+set_source_files_properties(module/module.cpp PROPERTIES
+  COMPILE_DEFINITIONS "MODULE_FOLDER_FROM_COMMAND=\"${P11EMU_MODULE_FOLDER_FROM_COMMAND}\"")
 add_dependencies(p11emu_command p11emu_module)

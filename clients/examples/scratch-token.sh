@@ -1,9 +1,17 @@
 # shellcheck shell=bash
 # Sourced by the examples: makes a token in a temporary folder, and works there.
-# MODULE is p11emu's module (default: the one in build/); P11EMU_PROFILE chooses the device.
+# MODULE is p11emu's module (default: the command's own); P11EMU_PROFILE chooses the device.
 set -euo pipefail
 
-MODULE=$(realpath -e "${MODULE:-$(dirname "${BASH_SOURCE[0]}")/../../build/libp11emu.so}")
+# The command is beside MODULE, in the checkout's build/, installed with these scripts, or on PATH.
+examples=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
+nearby=${MODULE:+$(dirname "$MODULE"):}$examples/../../build:$examples/../../../../bin
+if ! P11EMU=$(PATH=$nearby:$PATH type -P p11emu); then
+  echo "p11emu was not found: build or install it first, or put it on PATH." >&2
+  exit 1
+fi
+P11EMU=$(realpath "$P11EMU")
+MODULE=${MODULE:+$(realpath -e "$MODULE")}
 # A profile may be a file, named from where the user stands.
 if [[ -f ${P11EMU_PROFILE:-} ]]; then
   P11EMU_PROFILE=$(realpath "$P11EMU_PROFILE")
@@ -21,6 +29,15 @@ export P11EMU_CONF=$scratch/config.toml P11EMU_TOKEN_DIR=$scratch/tokens
 quietly() {
   "$@" >log 2>&1 || { cat log >&2; return 1; }
 }
+
+if [[ -z $MODULE ]]; then
+  P11EMU_TRACE='' quietly "$P11EMU" run -- sh -c 'printenv P11EMU_MODULE >module'
+  MODULE=$(<module)
+fi
+# Side by side, as in build/, wherever they were installed.
+ln -s "$MODULE" libp11emu.so
+ln -s "$P11EMU" p11emu
+MODULE=$scratch/libp11emu.so
 
 # pkcs11-tool, logged in to the scratch token.
 token() {

@@ -9,7 +9,10 @@
 namespace p11emu::clients {
 
 std::filesystem::path own_module_path() {
-  return std::filesystem::read_symlink("/proc/self/exe").replace_filename("libp11emu.so");
+  constexpr const char* kFile = "libp11emu.so";
+  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const auto built = folder / kFile;
+  return exists(built) ? built : (folder / MODULE_FOLDER_FROM_COMMAND / kFile).lexically_normal();
 }
 
 std::string Token::label() const { return read_padded(info.label); }

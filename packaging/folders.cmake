@@ -1,0 +1,16 @@
+# Where things are installed.
+
+# Debian's folder under every prefix, so that one build can be both installed and packaged.
+if(CMAKE_LIBRARY_ARCHITECTURE AND NOT DEFINED CMAKE_INSTALL_LIBDIR)
+  set(CMAKE_INSTALL_LIBDIR lib/${CMAKE_LIBRARY_ARCHITECTURE} CACHE PATH "Folder of libraries")
+endif()
+include(GNUInstallDirs)
+
+set(P11EMU_MODULE_FOLDER ${CMAKE_INSTALL_LIBDIR}/pkcs11)
+set(P11EMU_DATA_FOLDER ${CMAKE_INSTALL_DATADIR}/p11emu)
+
+block(PROPAGATE P11EMU_MODULE_FOLDER_FROM_COMMAND)
+  cmake_path(APPEND CMAKE_INSTALL_PREFIX ${CMAKE_INSTALL_BINDIR} OUTPUT_VARIABLE from)
+  cmake_path(APPEND CMAKE_INSTALL_PREFIX ${P11EMU_MODULE_FOLDER} OUTPUT_VARIABLE to)
+  file(RELATIVE_PATH P11EMU_MODULE_FOLDER_FROM_COMMAND "${from}" "${to}")
+endblock()

@@ -1,0 +1,26 @@
+#!/bin/bash
+# run-page.sh BUILD PAGE: runs the sh blocks of a page, after setup/NAME.sh if it has one.
+here=$(realpath "$(dirname "$0")")
+page=$(realpath "$2")
+name=$(basename "$page" .md)
+# shellcheck source-path=SCRIPTDIR source=../install/scratch-install.sh
+source "$here/../install/scratch-install.sh"
+
+"$here/blocks.sh" "$page" >"$SCRATCH/$name.md"
+export INSTALLED_P11EMU=$prefix/bin/p11emu
+PATH=$here/bin:$PATH
+
+# bash -e would pass over a missing program in the background, in a condition or in $(...).
+# shellcheck disable=SC2317
+command_not_found_handle() {
+  echo "$name.md: $1: command not found" | tee -a "$SCRATCH/not-found" >&2
+  return 127
+}
+
+# shellcheck source-path=SCRIPTDIR source=setup/common.sh
+source "$here/setup/common.sh"
+# shellcheck source=/dev/null
+if [[ -f $here/setup/$name.sh ]]; then source "$here/setup/$name.sh"; fi
+# shellcheck source=/dev/null
+source "$SCRATCH/$name.md"
+[[ ! -e $SCRATCH/not-found ]]

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+make_signer my-tests RSA-PKCS

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+start_device pci-3des

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+make_softhsm_token demo

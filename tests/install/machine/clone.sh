@@ -1,0 +1,32 @@
+#!/bin/bash
+# A new user clones the last commit, builds and installs it, deletes the clone, and follows the
+# README. Run it as root.
+# shellcheck source-path=SCRIPTDIR source=overlay.sh
+source "$(dirname "$0")/overlay.sh"
+
+git clone --quiet --bare --upload-pack "git -c safe.directory='*' upload-pack" \
+  "file://$checkout" "$root/home/newcomer/origin.git"
+as_root chown -R newcomer: /home/newcomer
+
+# Only to save time: no optimisation, and the standard library's headers are compiled once.
+printf '#include <%s>\n' algorithm array atomic chrono deque filesystem functional map memory mutex \
+  optional random span sstream unordered_map variant vector fmt/format.h >"$root/home/newcomer/std.h"
+# shellcheck disable=SC2016
+as_newcomer '
+  g++ -std=gnu++20 -fPIC -DFMT_SHARED std.h
+  export CMAKE_BUILD_TYPE=None CXXFLAGS="-include $HOME/std.h"
+
+  git clone --quiet "file://$HOME/origin.git" p11emu
+  cd p11emu
+  cmake -B build
+  cmake --build build --parallel "$(nproc)"
+  cmake --install build --prefix ~/.local
+  cd
+  rm -rf p11emu origin.git' >"$SCRATCH/log" 2>&1 || {
+  tail -50 "$SCRATCH/log" >&2
+  exit 1
+}
+
+check_first_example "$root/home/newcomer/.local/share/doc/p11emu/README.md" \
+  '/home/newcomer/.local/lib/*/pkcs11/libp11emu.so'
+expect "$(as_newcomer '.local/share/doc/p11emu/examples/certificate.sh')" 'certificate.pem: OK'

@@ -1,0 +1,48 @@
+#!/bin/bash
+# Proves the package lists in ./dev: runs it on the committed tree, in a minimal Debian 12 root.
+# Usage, as root: fresh.sh MIRROR ROOT CCACHE_FOLDER [CTEST OPTION...]
+# A ROOT that exists is used again, with its packages and its build. CCACHE_FOLDER may be empty.
+set -euo pipefail
+[[ -n ${ISOLATED:-} ]] || ISOLATED=1 exec unshare --mount "$0" "$@"
+here=$(realpath "$(dirname "$0")")
+checkout=$(realpath "$here/../../..")
+mirror=$1 root=$(realpath -m "$2") cache=$3
+shift 3
+
+make_root() {
+  if [[ -n $(ls -A "$root" 2>/dev/null) ]]; then
+    echo "$root is not empty, and is no finished root: remove it, or name another folder." >&2
+    return 1
+  fi
+  debootstrap --variant=minbase bookworm "$root" "$mirror"
+  # The root reaches Debian as this machine does, with the same updates.
+  cp /etc/hosts /etc/resolv.conf "$root/etc/"
+  apt-config dump | sed -nE '/^Acquire::(https?::|Check-)/p' >"$root/etc/apt/apt.conf.d/host"
+  # shellcheck disable=SC2016
+  apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' 'Created-By: Packages' \
+    'Origin: Debian' 'Component: main' | sort -u >"$root/etc/apt/sources.list"
+  echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/scratch"
+  # No package may start a service.
+  install /dev/stdin "$root/usr/sbin/policy-rc.d" <<<$'#!/bin/sh\nexit 101'
+  git init --quiet "$root/src/p11emu"
+}
+
+[[ -d $root/src/p11emu ]] || make_root
+git -C "$root/src/p11emu" fetch --quiet --update-shallow \
+  --upload-pack "git -c safe.directory='*' upload-pack" "file://$checkout" HEAD
+git -C "$root/src/p11emu" checkout --quiet --force --detach FETCH_HEAD
+
+settings=()
+if [[ -n $cache ]]; then
+  # This hides no missing package: ccache brings no tool, and checks every header before a hit.
+  [[ -x $root/usr/bin/ccache ]] ||
+    "$here/enter.sh" "$root" sh -c \
+      'apt-get update -qq && apt-get install -y -qq --no-install-recommends ccache'
+  mkdir -p "$root/var/cache/ccache"
+  mount --bind "$cache" "$root/var/cache/ccache"
+  settings=(CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=/var/cache/ccache CCACHE_BASEDIR=/src
+    CCACHE_NOHASHDIR=1 CCACHE_MAXSIZE=0)
+fi
+
+"$here/enter.sh" "$root" env "${settings[@]}" /src/p11emu/dev demo
+"$here/enter.sh" "$root" env "${settings[@]}" /src/p11emu/dev test "$@"
