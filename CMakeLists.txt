@@ -6,7 +6,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 option(P11EMU_TESTS "Build the tests and benchmarks" OFF)
-option(P11EMU_WERROR "Treat compiler warnings as errors" OFF)
+option(P11EMU_WERROR "Treat compiler warnings as errors" $ENV{P11EMU_WERROR})
 set(P11EMU_SANITIZE "" CACHE STRING "Sanitisers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)

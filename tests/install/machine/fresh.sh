@@ -32,7 +32,8 @@ git -C "$root/src/p11emu" fetch --quiet --update-shallow \
   --upload-pack "git -c safe.directory='*' upload-pack" "file://$checkout" HEAD
 git -C "$root/src/p11emu" checkout --quiet --force --detach FETCH_HEAD
 
-settings=()
+# The demo is built as the tests are, or they would compile everything again.
+settings=(P11EMU_WERROR=ON)
 if [[ -n $cache ]]; then
   # This hides no missing package: ccache brings no tool, and checks every header before a hit.
   [[ -x $root/usr/bin/ccache ]] ||
@@ -40,7 +41,7 @@ if [[ -n $cache ]]; then
       'apt-get update -qq && apt-get install -y -qq --no-install-recommends ccache'
   mkdir -p "$root/var/cache/ccache"
   mount --bind "$cache" "$root/var/cache/ccache"
-  settings=(CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=/var/cache/ccache CCACHE_BASEDIR=/src
+  settings+=(CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=/var/cache/ccache CCACHE_BASEDIR=/src
     CCACHE_NOHASHDIR=1 CCACHE_MAXSIZE=0)
 fi
 
