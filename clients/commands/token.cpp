@@ -99,22 +99,23 @@ Command list_command() {
 
 Command delete_command() {
   const auto given = std::make_shared<Deletion>();
-  return {.name = "delete",
-          .summary = "Destroy a built-in token and all its keys",
-          .example = "p11emu token delete --token demo",
-          .options = {{"--token", "LABEL", "The token, by its label", store_in(given->label)},
-                      {"--serial", "NUMBER", "The token, by its serial number",
-                       store_in(given->serial)},
-                      {"--confirm", "LABEL", "Its label or serial number again (default: a prompt)",
-                       store_in(given->confirmation)}},
-          .run = [given](const Output& output) {
-            const DeletedToken token = delete_token(*given);
-            output.write({.name = {"token", "Tokens"},
-                          .tables = {{{"deleted", "Deleted"},
-                                      {{"label", "label"}, {"serial", "serial"}},
-                                      {{token.label, token.serial}}}}});
-            return kExitSuccess;
-          }};
+  return {
+      .name = "delete",
+      .summary = "Destroy a built-in token and all its keys",
+      .example = "p11emu token delete --token demo",
+      .options = {{"--token,--label", "LABEL", "The token, by its label", store_in(given->label)},
+                  {"--serial", "NUMBER", "The token, by its serial number",
+                   store_in(given->serial)},
+                  {"--confirm", "LABEL", "Its label or serial number again (default: a prompt)",
+                   store_in(given->confirmation)}},
+      .run = [given](const Output& output) {
+        const DeletedToken token = delete_token(*given);
+        output.write({.name = {"token", "Tokens"},
+                      .tables = {{{"deleted", "Deleted"},
+                                  {{"label", "label"}, {"serial", "serial"}},
+                                  {{token.label, token.serial}}}}});
+        return kExitSuccess;
+      }};
 }
 
 Bytes parse_id(const std::string& text) {

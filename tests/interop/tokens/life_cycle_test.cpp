@@ -79,7 +79,7 @@ TEST_F(TokenCommand, DeleteNeedsANameAndAConfirmation) {
 
   EXPECT_EQ(at_terminal("first\\n", "token delete --token first"), 0);
   EXPECT_EQ(labels(), "second");
-  p11emu("token delete --token second --confirm second");
+  p11emu("token delete --label second --confirm second");
   EXPECT_EQ(output_of("ls -A -I .lock tokens"), "");
 }
 

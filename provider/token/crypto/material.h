@@ -1,0 +1,15 @@
+#pragma once
+
+#include "provider/interface/status.h"
+
+namespace p11emu::token {
+
+class AttributeSet;
+
+// Checks the material of a new key, certificate or set of domain parameters, and adds what follows
+// from it: CKA_VALUE_LEN, CKA_CHECK_VALUE, CKA_MODULUS_BITS, CKA_VALUE_BITS, CKA_PRIME_BITS and
+// CKA_PUBLIC_KEY_INFO, where the class and key type have them. A value that was given for one
+// of these must agree. Other objects are left alone.
+Status complete_material(AttributeSet& attributes);
+
+}  // namespace p11emu::token
