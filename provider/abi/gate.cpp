@@ -4,6 +4,8 @@
 #include <chrono>
 #include <thread>
 
+#include "provider/interface/no_cancellation.h"
+
 namespace p11emu::gate {
 namespace {
 
@@ -19,6 +21,7 @@ constinit thread_local Thread me;
 
 template <class Condition>
 void poll_until(Condition done) {
+  const NoCancellation uncancelled;
   while (!done()) {
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }

@@ -13,6 +13,7 @@
 namespace p11emu::entry {
 
 constinit std::atomic<Stack*> running_stack{nullptr};
+constinit std::atomic<unsigned> finalisations{0};
 
 namespace {
 
@@ -100,6 +101,7 @@ Status finalize() {
   const Transition transition;
   Stack* stack = running_stack.exchange(nullptr);
   P11EMU_TRY(require(stack != nullptr, CKR_CRYPTOKI_NOT_INITIALIZED));
+  ++finalisations;
   // A signal handler that calls exit() in the middle of a call leaves the stack's locks held.
   if (!gate::this_thread_is_inside()) {
     stack->end_stalls();

@@ -49,7 +49,8 @@ CK_RV C_InitToken(CK_SLOT_ID slot, CK_UTF8CHAR_PTR pin, CK_ULONG pin_length,
 CK_RV C_WaitForSlotEvent(CK_FLAGS flags, CK_SLOT_ID_PTR slot, CK_VOID_PTR reserved) {
   // Waiting outside the stack lets C_Finalize end the wait, as the standard requires.
   constexpr auto kPollInterval = std::chrono::milliseconds(20);
-  while (true) {
+  // The module may be initialised again between two looks.
+  for (const unsigned before = finalisations; finalisations == before;) {
     const CK_RV result = enter({Function::C_WaitForSlotEvent}, [&] {
       return reserved == nullptr ? args::PollSlotEvent{required(slot)} : throw BadArgument{};
     });
@@ -58,4 +59,5 @@ CK_RV C_WaitForSlotEvent(CK_FLAGS flags, CK_SLOT_ID_PTR slot, CK_VOID_PTR reserv
     }
     std::this_thread::sleep_for(kPollInterval);
   }
+  return CKR_CRYPTOKI_NOT_INITIALIZED;
 }

@@ -10,6 +10,14 @@
 namespace p11emu::token {
 namespace {
 
+// A failure of one of these ends the message, whatever its cause.
+constexpr auto kMessageParts = std::to_array<std::pair<Function, OperationKind>>({
+    {Function::C_EncryptMessageNext, OperationKind::kMessageEncrypt},
+    {Function::C_DecryptMessageNext, OperationKind::kMessageDecrypt},
+    {Function::C_SignMessageNext, OperationKind::kMessageSign},
+    {Function::C_VerifyMessageNext, OperationKind::kMessageVerify},
+});
+
 // Sends each call to the slots or to its session.
 class BuiltInTokens final : public Layer {
  public:
@@ -18,65 +26,80 @@ class BuiltInTokens final : public Layer {
       : slots_(std::filesystem::absolute(folder)) {}
 
   Status handle(const Invocation& call) override {
-    return std::visit([&](const auto& arguments) { return run(call.session, arguments); },
-                      call.arguments);
+    try {
+      return std::visit([&](const auto& arguments) { return run(call, arguments); },
+                        call.arguments);
+    } catch (const std::bad_alloc&) {
+      // Like any other failure, it ends the operations that the call was a step of.
+      std::ignore = run(call, args::Abort{operations_at_stake(call.arguments), CKR_HOST_MEMORY});
+      return CKR_HOST_MEMORY;
+    }
   }
 
   void before_fork() noexcept override { slots_.disconnect(); }
 
  private:
   template <class Args>
-  Status run(CK_SESSION_HANDLE session, const Args& call) {
+  Status run(const Invocation& whole, const Args& call) {
     if constexpr (requires { slots_.run(call); }) {
       return slots_.run(call);
     } else {
-      return sessions_.handle(session, call);
+      return sessions_.handle(whole.session, call);
     }
   }
 
-  static Status run(CK_SESSION_HANDLE /*none*/, const args::Refuse& call) { return call.result; }
+  static Status run(const Invocation& /*whole*/, const args::Refuse& call) { return call.result; }
 
-  static Status run(CK_SESSION_HANDLE /*none*/, const args::GetInfo& call) {
+  static Status run(const Invocation& /*whole*/, const args::GetInfo& call) {
     call.info = library_info();
     return CKR_OK;
   }
 
-  Status run(CK_SESSION_HANDLE /*none*/, const args::GetMechanismList& call) {
+  Status run(const Invocation& /*whole*/, const args::GetMechanismList& call) {
     P11EMU_TRY(slots_.check_token_present(call.slot));
     return call.mechanisms.write(mechanism_list());
   }
 
-  Status run(CK_SESSION_HANDLE /*none*/, const args::GetMechanismInfo& call) {
+  Status run(const Invocation& /*whole*/, const args::GetMechanismInfo& call) {
     P11EMU_TRY(slots_.check_token_present(call.slot));
     call.info = P11EMU_TRY(mechanism_info(call.mechanism));
     return CKR_OK;
   }
 
-  Status run(CK_SESSION_HANDLE /*none*/, const args::OpenSession& call) {
+  Status run(const Invocation& /*whole*/, const args::OpenSession& call) {
     const std::shared_ptr<OpenToken> token = P11EMU_TRY(slots_.token(call.slot));
     P11EMU_TRY(require((call.flags & CKF_SERIAL_SESSION) != 0, CKR_SESSION_PARALLEL_NOT_SUPPORTED));
     call.session = P11EMU_TRY(sessions_.open(call.slot, token, (call.flags & CKF_RW_SESSION) != 0));
     return CKR_OK;
   }
 
-  Status run(CK_SESSION_HANDLE /*none*/, const args::CloseAllSessions& call) {
+  Status run(const Invocation& /*whole*/, const args::CloseAllSessions& call) {
     P11EMU_TRY(slots_.check_slot(call.slot));
     sessions_.close_all(call.slot);
     return CKR_OK;
   }
 
-  Status run(CK_SESSION_HANDLE session, const args::CloseSession& /*call*/) {
-    return sessions_.close(session);
+  Status run(const Invocation& whole, const args::CloseSession& /*call*/) {
+    return sessions_.close(whole.session);
   }
 
-  Status run(CK_SESSION_HANDLE session, const args::Logout& call) {
-    P11EMU_TRY(sessions_.handle(session, call));
+  Status run(const Invocation& whole, const args::Logout& call) {
+    P11EMU_TRY(sessions_.handle(whole.session, call));
     sessions_.spread_logout();
     return CKR_OK;
   }
 
-  Status run(CK_SESSION_HANDLE session, const args::Batch& batch) {
-    return run_as_separate_calls(*this, {Function::C_SubmitBatch, session, batch}, batch);
+  Status run(const Invocation& whole, const args::Abort& call) {
+    for (const auto& [function, kind] : kMessageParts) {
+      if (function == whole.function && !call.result.ok()) {
+        P11EMU_TRY(sessions_.handle(whole.session, AbortMessage{kind}));
+      }
+    }
+    return sessions_.handle(whole.session, call);
+  }
+
+  Status run(const Invocation& whole, const args::Batch& batch) {
+    return run_as_separate_calls(*this, whole.unpriced(batch), batch);
   }
 
   Slots slots_;

@@ -82,7 +82,10 @@ Result<SecretBytes> bare_point(ByteView encoded, bool already_bare, CK_RV invali
 
 Result<Curve> Curve::from(CK_KEY_TYPE type, ByteView parameters) {
   const Asn1Value value = parse(parameters);
-  P11EMU_TRY(require(value != nullptr, CKR_DOMAIN_PARAMS_INVALID));
+  // Explicit parameters are a representation that the token lacks, whatever their curve.
+  P11EMU_TRY(
+      require(value && (value->type == V_ASN1_OBJECT || value->type == V_ASN1_PRINTABLESTRING),
+              CKR_DOMAIN_PARAMS_INVALID));
   const std::string name = name_in(*value);
   for (const RawCurveName& known : kRawCurveNames) {
     if (known.type == type && known.name == name) {

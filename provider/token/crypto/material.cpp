@@ -36,8 +36,10 @@ Status settle_bytes(AttributeSet& attributes, CK_ATTRIBUTE_TYPE type, ByteView v
 Status settle_check_value(AttributeSet& attributes, const HashValue& source) {
   constexpr std::size_t kSize = 3;
   // An empty check value is how a template asks for none.
-  const bool declined = attributes.has(CKA_CHECK_VALUE) && attributes.bytes(CKA_CHECK_VALUE).empty();
-  return declined ? CKR_OK : settle_bytes(attributes, CKA_CHECK_VALUE, ByteView(source).first(kSize));
+  const bool declined =
+      attributes.has(CKA_CHECK_VALUE) && attributes.bytes(CKA_CHECK_VALUE).empty();
+  return declined ? CKR_OK
+                  : settle_bytes(attributes, CKA_CHECK_VALUE, ByteView(source).first(kSize));
 }
 
 Result<HashValue> sha1_of_value(const AttributeSet& attributes) {
@@ -58,9 +60,12 @@ Status complete_certificate(AttributeSet& certificate) {
   }
   const auto has = [&](CK_ATTRIBUTE_TYPE type) { return !certificate.bytes(type).empty(); };
   // One that is fetched from elsewhere is recognised by these hashes.
-  P11EMU_TRY(require(has(CKA_URL) ? has(CKA_HASH_OF_SUBJECT_PUBLIC_KEY) && has(CKA_HASH_OF_ISSUER_PUBLIC_KEY)
-                                  : has(CKA_VALUE), CKR_TEMPLATE_INCOMPLETE));
-  return has(CKA_VALUE) ? settle_check_value(certificate, P11EMU_TRY(sha1_of_value(certificate))) : CKR_OK;
+  P11EMU_TRY(require(has(CKA_URL)
+                         ? has(CKA_HASH_OF_SUBJECT_PUBLIC_KEY) && has(CKA_HASH_OF_ISSUER_PUBLIC_KEY)
+                         : has(CKA_VALUE),
+                     CKR_TEMPLATE_INCOMPLETE));
+  return has(CKA_VALUE) ? settle_check_value(certificate, P11EMU_TRY(sha1_of_value(certificate)))
+                        : CKR_OK;
 }
 
 Status complete_secret_key(AttributeSet& attributes, CK_KEY_TYPE key_type) {

@@ -1,5 +1,7 @@
 #include "provider/token/crypto/numbers.h"
 
+#include "provider/token/crypto/asymmetric_key.h"
+
 namespace p11emu::token {
 namespace {
 
@@ -63,7 +65,7 @@ Status KeyBuilder::add(const char* parameter, BigNumber number) {
 Result<Pkey> KeyBuilder::build(const char* algorithm, int selection) {
   const Owned<OSSL_PARAM, OSSL_PARAM_free> parameters(
       allocated(OSSL_PARAM_BLD_to_param(builder_.get())));
-  const PkeyContext context(allocated(EVP_PKEY_CTX_new_from_name(nullptr, algorithm, nullptr)));
+  const PkeyContext context = context_for(algorithm);
   P11EMU_TRY(check(EVP_PKEY_fromdata_init(context.get())));
   EVP_PKEY* key = nullptr;
   P11EMU_TRY(check(EVP_PKEY_fromdata(context.get(), &key, selection, parameters.get()),

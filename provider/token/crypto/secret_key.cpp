@@ -4,13 +4,8 @@
 #include <array>
 #include <bit>
 
-#include "provider/token/crypto/cipher_state.h"
-#include "provider/token/crypto/hash.h"
-
 namespace p11emu::token {
 namespace {
-
-constexpr std::size_t kCheckValueSize = 3;
 
 constexpr SecretKeyType des_key(CK_KEY_TYPE type, std::size_t size) {
   return {type, size, size, 1, /*is_block_cipher=*/true, /*has_parity=*/true};
@@ -66,17 +61,6 @@ Result<const SecretKeyType*> secret_key_type(CK_KEY_TYPE type) {
   const auto* found = std::ranges::find(kTypes, type, &SecretKeyType::type);
   P11EMU_TRY(require(found != kTypes.end(), CKR_TEMPLATE_INCONSISTENT));
   return found;
-}
-
-Result<SecretBytes> check_value(const SecretKeyType& type, const AttributeSet& key) {
-  HashValue value{};
-  if (type.is_block_cipher) {
-    auto cipher = P11EMU_TRY(CipherState::open({key, "ECB"}, Direction::kEncrypt));
-    P11EMU_TRY(cipher.transform(ByteView(value).first(cipher.block_size()), value.data()));
-  } else {
-    value = P11EMU_TRY(find_hash(CKM_SHA_1)->of(key.bytes(CKA_VALUE)));
-  }
-  return SecretBytes(value.begin(), value.begin() + kCheckValueSize);
 }
 
 }  // namespace p11emu::token

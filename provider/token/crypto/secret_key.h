@@ -34,6 +34,4 @@ std::span<const SecretKeyType> secret_key_types();
 // CKR_TEMPLATE_INCONSISTENT if it is not the type of a secret key.
 Result<const SecretKeyType*> secret_key_type(CK_KEY_TYPE type);
 
-Result<SecretBytes> check_value(const SecretKeyType& type, const AttributeSet& key);
-
 }  // namespace p11emu::token

@@ -10,7 +10,7 @@ CK_OBJECT_HANDLE SessionObjects::add(AttributeSet attributes, CK_SESSION_HANDLE 
   const std::lock_guard lock(mutex_);
   const CK_OBJECT_HANDLE handle = std::exchange(next_handle_, next_handle_ + kHandleStep);
   // Otherwise a logout has overtaken the call, and would have destroyed the object.
-  if (viewer.sees(snapshot->object.is_private())) {
+  if (viewer.sees(snapshot->is_private())) {
     by_owner_.emplace(owner, handle);
     Entry& entry = entries_.try_emplace(entries_.end(), handle)->second;
     entry.owner = owner;
@@ -36,10 +36,11 @@ Status SessionObjects::modify(CK_OBJECT_HANDLE handle, const Change& change) {
   return CKR_OK;
 }
 
-Status SessionObjects::destroy(CK_OBJECT_HANDLE handle) {
+Status SessionObjects::destroy(CK_OBJECT_HANDLE handle, const Permission& permission) {
   const std::lock_guard lock(mutex_);
   const auto entry = entries_.find(handle);
   P11EMU_TRY(require(entry != entries_.end(), CKR_OBJECT_HANDLE_INVALID));
+  P11EMU_TRY(permission(entry->second.object().attributes()));
   erase(entry);
   return CKR_OK;
 }

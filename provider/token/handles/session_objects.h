@@ -15,7 +15,7 @@ class SessionObjects {
   CK_OBJECT_HANDLE add(AttributeSet attributes, CK_SESSION_HANDLE owner, Viewer viewer);
   Result<Sighting> lookup(CK_OBJECT_HANDLE handle, Viewer viewer);
   Status modify(CK_OBJECT_HANDLE handle, const Change& change);
-  Status destroy(CK_OBJECT_HANDLE handle);
+  Status destroy(CK_OBJECT_HANDLE handle, const Permission& permission);
   void find(const AttributeSet& search, Viewer viewer, std::vector<CK_OBJECT_HANDLE>& found);
 
   void destroy_owned_by(CK_SESSION_HANDLE owner);
@@ -26,7 +26,7 @@ class SessionObjects {
     CK_SESSION_HANDLE owner;
     CurrentSnapshot snapshot;
 
-    [[nodiscard]] const Object& object() const { return snapshot.get()->object; }
+    [[nodiscard]] const Object& object() const { return *snapshot.get(); }
   };
   using Entries = std::map<CK_OBJECT_HANDLE, Entry>;
 

@@ -2,18 +2,44 @@
 #pragma once
 
 #include <functional>
+#include <list>
+#include <mutex>
 
 #include "provider/token/objects/object.h"
 
 namespace p11emu::token {
 
-// An object as sessions cache it.
-struct Snapshot {
-  explicit Snapshot(AttributeSet attributes) : object(std::move(attributes)) {}
+// A session, as the snapshots that it holds see it. It outlives them all.
+class SnapshotHolder {
+ public:
+  // Must let go of its retired snapshots, now or soon, without waiting for any lock.
+  virtual void drop_retired() = 0;
 
-  const Object object;
-  // Set when the table lets go of it: whoever has it cached must ask again.
-  std::atomic<bool> retired = false;
+ protected:
+  ~SnapshotHolder() = default;
+};
+
+// An object as sessions cache it. Every Object that a session looks up is one.
+class Snapshot final : public Object {
+ public:
+  using Object::Object;
+
+  // A reference of one holder's own, whose count other threads' copies do not touch.
+  static ObjectPtr hold(std::shared_ptr<const Snapshot> snapshot, SnapshotHolder& holder);
+
+  // For when the table lets go of it: whoever has it cached must ask again. The holders are told,
+  // since it may be a key that has been destroyed.
+  void retire();
+  static bool is_retired(const Object& object) {
+    return static_cast<const Snapshot&>(object).retired_.load(std::memory_order_acquire);
+  }
+
+ private:
+  class Hold;
+
+  std::atomic<bool> retired_ = false;
+  mutable std::mutex mutex_;
+  mutable std::list<SnapshotHolder*> holders_;
 };
 
 // A table's reference to a snapshot, which retires it when it is dropped or replaced.
@@ -26,7 +52,7 @@ class CurrentSnapshot {
 
   void replace(std::shared_ptr<Snapshot> next) {
     if (snapshot_ != nullptr) {
-      snapshot_->retired.store(true, std::memory_order_release);
+      snapshot_->retire();
     }
     snapshot_ = std::move(next);
   }
@@ -45,6 +71,8 @@ struct Sighting {
 
 // From an object's attributes to its new ones.
 using Change = std::function<Result<AttributeSet>(const AttributeSet&)>;
+// Whether an object with these attributes may be destroyed.
+using Permission = std::function<Status(const AttributeSet&)>;
 
 // Token objects have the odd handles and session objects the even ones. None is used twice.
 constexpr bool is_token_handle(CK_OBJECT_HANDLE handle) { return handle % 2 == 1; }

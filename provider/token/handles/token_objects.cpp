@@ -8,6 +8,14 @@ using Access = Store::Access;
 // Bounds the memory of a client that walks through a large token.
 constexpr std::size_t kMaxLoaded = 4096;
 
+// An altered object is of no use, so nothing that it once said keeps it from being destroyed.
+AttributeSet stand_in_for_altered() {
+  AttributeSet object;
+  object.set_flag(CKA_TOKEN, true);
+  object.set_flag(CKA_DESTROYABLE, true);
+  return object;
+}
+
 }  // namespace
 
 Result<std::vector<CK_OBJECT_HANDLE>> TokenObjects::add(std::span<const AttributeSet> objects,
@@ -53,6 +61,7 @@ Result<Sighting> TokenObjects::load(CK_OBJECT_HANDLE handle, ObjectNumber number
 
 // Runs in the transaction that read the record, while nobody can change it.
 Result<Sighting> TokenObjects::remember(CK_OBJECT_HANDLE handle, ObjectRecord record) {
+  P11EMU_TRY(require(record.attributes.has_value(), CKR_DEVICE_ERROR));
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(handle);
   P11EMU_TRY(require(found != entries_.end(), CKR_OBJECT_HANDLE_INVALID));
@@ -60,7 +69,7 @@ Result<Sighting> TokenObjects::remember(CK_OBJECT_HANDLE handle, ObjectRecord re
   const bool first_use = entry.snapshot.get() == nullptr;
   // An unchanged object keeps its snapshot, and with it the prepared key.
   if (first_use || entry.revision != record.revision) {
-    entry.snapshot.replace(std::make_shared<Snapshot>(std::move(record.attributes)));
+    entry.snapshot.replace(std::make_shared<Snapshot>(std::move(*record.attributes)));
     entry.revision = record.revision;
   }
   entry.changes = store_.changes();
@@ -79,23 +88,41 @@ Result<Sighting> TokenObjects::remember(CK_OBJECT_HANDLE handle, ObjectRecord re
 }
 
 Status TokenObjects::modify(CK_OBJECT_HANDLE handle, Viewer viewer, const Change& change) {
-  const ObjectNumber number = P11EMU_TRY(number_of(handle));
-  return store_.transact(Access::kWrite, [&](Database& database) -> Status {
-    const ObjectRecord record = P11EMU_TRY(read_record(database, viewer.key(), number));
-    const AttributeSet attributes = P11EMU_TRY(change(record.attributes));
+  const FoundRecord target = P11EMU_TRY(record_of(handle));
+  bool value_replaced = false;
+  P11EMU_TRY(store_.transact(Access::kWrite, [&](Database& database) -> Status {
+    const ObjectRecord record = P11EMU_TRY(read_record(database, viewer.key(), target.number));
+    P11EMU_TRY(require(record.attributes.has_value(), CKR_DEVICE_ERROR));
+    const AttributeSet attributes = P11EMU_TRY(change(*record.attributes));
+    value_replaced =
+        !std::ranges::equal(attributes.bytes(CKA_VALUE), record.attributes->bytes(CKA_VALUE));
     store_.announce_change();
-    return update_record(database, viewer.key(), number, attributes);
-  });
+    return update_record(database, viewer.key(), target.number, attributes);
+  }));
+  if (value_replaced) {
+    erase_traces(target);
+  }
+  return CKR_OK;
 }
 
-Status TokenObjects::destroy(CK_OBJECT_HANDLE handle) {
-  const ObjectNumber number = P11EMU_TRY(number_of(handle));
-  P11EMU_TRY(store_.transact(Access::kWrite, [&](Database& database) {
+Status TokenObjects::destroy(CK_OBJECT_HANDLE handle, Viewer viewer, const Permission& permission) {
+  const FoundRecord target = P11EMU_TRY(record_of(handle));
+  P11EMU_TRY(store_.transact(Access::kWrite, [&](Database& database) -> Status {
+    const ObjectRecord record = P11EMU_TRY(read_record(database, viewer.key(), target.number));
+    P11EMU_TRY(permission(record.attributes.value_or(stand_in_for_altered())));
     store_.announce_change();
-    return delete_record(database, number);
+    return delete_record(database, target.number);
   }));
-  forget(handle, number);
+  forget(handle, target.number);
+  erase_traces(target);
   return CKR_OK;
+}
+
+// What the log keeps of a private object is encrypted, and not worth a wait for the disk.
+void TokenObjects::erase_traces(const FoundRecord& record) {
+  if (!record.is_private) {
+    store_.scrub();
+  }
 }
 
 Status TokenObjects::find(const AttributeSet& search, Viewer viewer,
@@ -116,11 +143,11 @@ void TokenObjects::forget_private() {
   std::erase_if(handles_, [&](const auto& entry) { return !entries_.contains(entry.second); });
 }
 
-Result<ObjectNumber> TokenObjects::number_of(CK_OBJECT_HANDLE handle) {
+Result<FoundRecord> TokenObjects::record_of(CK_OBJECT_HANDLE handle) {
   const std::lock_guard lock(mutex_);
   const auto entry = entries_.find(handle);
   P11EMU_TRY(require(entry != entries_.end(), CKR_OBJECT_HANDLE_INVALID));
-  return entry->second.record.number;
+  return entry->second.record;
 }
 
 std::vector<CK_OBJECT_HANDLE> TokenObjects::handles_for(std::span<const FoundRecord> records,

@@ -20,7 +20,8 @@ class TokenObjects {
   Result<std::vector<CK_OBJECT_HANDLE>> add(std::span<const AttributeSet> objects, Viewer viewer);
   Result<Sighting> lookup(CK_OBJECT_HANDLE handle, Viewer viewer);
   Status modify(CK_OBJECT_HANDLE handle, Viewer viewer, const Change& change);
-  Status destroy(CK_OBJECT_HANDLE handle);
+  // Works on an object whose stored bytes were altered, too.
+  Status destroy(CK_OBJECT_HANDLE handle, Viewer viewer, const Permission& permission);
   Status find(const AttributeSet& search, Viewer viewer, std::vector<CK_OBJECT_HANDLE>& found);
 
   // Their handles stay invalid, even after the next login.
@@ -35,11 +36,12 @@ class TokenObjects {
     std::uint64_t changes;
   };
 
-  Result<ObjectNumber> number_of(CK_OBJECT_HANDLE handle);
+  Result<FoundRecord> record_of(CK_OBJECT_HANDLE handle);
   Result<Sighting> load(CK_OBJECT_HANDLE handle, ObjectNumber number, Viewer viewer);
   Result<Sighting> remember(CK_OBJECT_HANDLE handle, ObjectRecord record);
   std::vector<CK_OBJECT_HANDLE> handles_for(std::span<const FoundRecord> records, Viewer viewer);
   void forget(CK_OBJECT_HANDLE handle, ObjectNumber number);
+  void erase_traces(const FoundRecord& record);
 
   Store& store_;
   // Never held while waiting for the store.

@@ -49,8 +49,8 @@ constexpr auto kRules = [] {
       {kNameHashAlgorithm, kNumber, kX509 | kWtls, 0, kSha1},
       {CKA_JAVA_MIDP_SECURITY_DOMAIN, kNumber, kX509, 0, kZero},
       {CKA_OWNER, kBytes, kAttributeCertificate, kRequired},
-      {CKA_AC_ISSUER, kBytes, kAttributeCertificate, 0, kEmpty},
-      {CKA_ATTR_TYPES, kBytes, kAttributeCertificate, 0, kEmpty},
+      {CKA_AC_ISSUER, kBytes, kAttributeCertificate, kModifiable, kEmpty},
+      {CKA_ATTR_TYPES, kBytes, kAttributeCertificate, kModifiable, kEmpty},
       {kNssEmail, kBytes, kX509, kModifiable},
 
       {CKA_ID, kBytes, kKey | kX509, kModifiable, kEmpty},
@@ -160,6 +160,13 @@ const AttributeRule* find_rule(CK_ATTRIBUTE_TYPE type, Kinds kinds) {
     }
   }
   return nullptr;
+}
+
+Result<const AttributeRule*> rule_for_template(CK_ATTRIBUTE_TYPE type, Kinds kind) {
+  P11EMU_TRY(require(find_rule(type) != nullptr, CKR_ATTRIBUTE_TYPE_INVALID));
+  const AttributeRule* rule = find_rule(type, kind);
+  P11EMU_TRY(require(rule != nullptr, CKR_TEMPLATE_INCONSISTENT));
+  return rule;
 }
 
 Form form_of(CK_ATTRIBUTE_TYPE type) {

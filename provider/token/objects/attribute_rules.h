@@ -80,6 +80,9 @@ std::span<const AttributeRule> attribute_rules();
 // Null unless one of `kinds` has the attribute.
 const AttributeRule* find_rule(CK_ATTRIBUTE_TYPE type, Kinds kinds = kind::kAny);
 
+// The same, for a template that makes or changes an object of that kind.
+Result<const AttributeRule*> rule_for_template(CK_ATTRIBUTE_TYPE type, Kinds kind);
+
 // An unknown attribute is plain bytes.
 Form form_of(CK_ATTRIBUTE_TYPE type);
 

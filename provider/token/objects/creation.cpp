@@ -1,18 +1,14 @@
 #include "provider/token/objects/creation.h"
 
 #include <fmt/format.h>
-#include <openssl/sha.h>
 
 #include <array>
 
-#include "provider/token/crypto/key_material.h"
 #include "provider/token/crypto/libcrypto.h"
+#include "provider/token/crypto/material.h"
 
 namespace p11emu::token {
 namespace {
-
-constexpr CK_ULONG kLastCategory = 3;
-constexpr std::size_t kCheckValueSize = 3;
 
 struct Draft {
   Kinds kind;
@@ -22,10 +18,7 @@ struct Draft {
 Status check_request(const AttributeSet& request, Kinds kind, Origin origin,
                      const Authority& authority) {
   for (const auto& [type, value] : request) {
-    const AttributeRule* rule = find_rule(type, kind);
-    if (rule == nullptr) {
-      return find_rule(type) == nullptr ? CKR_ATTRIBUTE_TYPE_INVALID : CKR_TEMPLATE_INCONSISTENT;
-    }
+    const AttributeRule* rule = P11EMU_TRY(rule_for_template(type, kind));
     P11EMU_TRY(require(!rule->is(trait::kComputed), CKR_ATTRIBUTE_READ_ONLY));
     P11EMU_TRY(require(origin == Origin::kCreated || !rule->is(trait::kMaterial),
                        CKR_TEMPLATE_INCONSISTENT));
@@ -110,25 +103,6 @@ void add_history(Draft& draft, const Blueprint& blueprint) {
   }
 }
 
-Status complete_certificate(AttributeSet& certificate) {
-  P11EMU_TRY(require(certificate.number(CKA_CERTIFICATE_CATEGORY).value_or(0) <= kLastCategory,
-                     CKR_ATTRIBUTE_VALUE_INVALID));
-  const ByteView value = certificate.bytes(CKA_VALUE);
-  if (value.empty()) {
-    return require(!certificate.bytes(CKA_URL).empty(), CKR_TEMPLATE_INCOMPLETE);
-  }
-  std::array<std::uint8_t, SHA_DIGEST_LENGTH> hash{};
-  P11EMU_TRY(
-      check(EVP_Digest(value.data(), value.size(), hash.data(), nullptr, EVP_sha1(), nullptr)));
-  const ByteView check_value = std::span(hash).first(kCheckValueSize);
-  if (const SecretBytes* given = certificate.find(CKA_CHECK_VALUE)) {
-    return require(given->empty() || std::ranges::equal(*given, check_value),
-                   CKR_ATTRIBUTE_VALUE_INVALID);
-  }
-  certificate.set_bytes(CKA_CHECK_VALUE, check_value);
-  return CKR_OK;
-}
-
 }  // namespace
 
 Status check_blueprint(const Blueprint& blueprint, const Authority& authority) {
@@ -142,8 +116,7 @@ Result<AttributeSet> build_object(const Blueprint& blueprint, const Authority& a
       P11EMU_TRY(require(draft.attributes.has(rule.type), CKR_TEMPLATE_INCOMPLETE));
     }
   }
-  P11EMU_TRY((draft.kind & kind::kCertificate) != 0 ? complete_certificate(draft.attributes)
-                                                    : complete_key_material(draft.attributes));
+  P11EMU_TRY(complete_material(draft.attributes));
   add_defaults(draft);
   add_history(draft, blueprint);
   P11EMU_TRY(assign_unique_id(draft.attributes));

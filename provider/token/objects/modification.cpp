@@ -30,8 +30,7 @@ Result<AttributeSet> apply(const AttributeSet& object, const AttributeSet& chang
   const Kinds kind = P11EMU_TRY(kind_of(object));
   AttributeSet result = object;
   for (const auto& [type, value] : changes) {
-    const AttributeRule* rule = find_rule(type, kind);
-    P11EMU_TRY(require(rule != nullptr, CKR_ATTRIBUTE_TYPE_INVALID));
+    const AttributeRule* rule = P11EMU_TRY(rule_for_template(type, kind));
     P11EMU_TRY(require(may_change(*rule, object, changes, purpose), CKR_ATTRIBUTE_READ_ONLY));
     P11EMU_TRY(authority.may_set(*rule, changes));
     result.set_bytes(type, value);
@@ -60,7 +59,7 @@ Result<AttributeSet> copied(const AttributeSet& object, const AttributeSet& chan
   AttributeSet copy = P11EMU_TRY(apply(object, changes, Purpose::kCopy, authority));
   // Otherwise a copy would let the user give a trusted key uses that the SO had ruled out.
   if (object.flag(CKA_TRUSTED) && !object.flag(CKA_MODIFIABLE) && !authority.is_so &&
-      changes.begin() != changes.end()) {
+      !changes.empty()) {
     copy.set_flag(CKA_TRUSTED, false);
   }
   // A public copy would put a guarded key on the disk in the clear.

@@ -1,6 +1,7 @@
 // C_WrapKey and C_UnwrapKey: a mechanism's encryption, of a secret key's value or of PKCS#8.
 #include "provider/token/crypto/asymmetric_key.h"
 #include "provider/token/crypto/secret_key.h"
+#include "provider/token/objects/disclosure.h"
 #include "provider/token/objects/object_access.h"
 #include "provider/token/operations/key_check.h"
 #include "provider/token/operations/operations.h"
@@ -37,7 +38,11 @@ Result<WrappingCipher> start_cipher(const Mechanism& given, ObjectPtr key, CK_FL
   P11EMU_TRY(check_key(*mechanism, key.get(), use));
   const auto kind = use == CKF_WRAP ? OperationKind::kEncrypt : OperationKind::kDecrypt;
   OperationPtr operation = P11EMU_TRY(mechanism->make_operation(kind, key.get()));
-  P11EMU_TRY(operation->start(given.parameter));
+  const Status started = operation->start(given.parameter);
+  P11EMU_TRY(require(started != CKR_KEY_SIZE_RANGE, use == CKF_WRAP
+                                                        ? CKR_WRAPPING_KEY_SIZE_RANGE
+                                                        : CKR_UNWRAPPING_KEY_SIZE_RANGE));
+  P11EMU_TRY(started);
   return WrappingCipher{mechanism, std::move(key), std::move(operation)};
 }
 
@@ -49,7 +54,7 @@ Status check_wrappable(const Object* key, const Object& wrapping_key) {
   P11EMU_TRY(require(
       !attributes.flag(CKA_WRAP_WITH_TRUSTED) || wrapping_key.attributes().flag(CKA_TRUSTED),
       CKR_KEY_NOT_WRAPPABLE));
-  P11EMU_TRY(require(attributes.matches(wrapping_key.attributes().nested(CKA_WRAP_TEMPLATE)),
+  P11EMU_TRY(require(found_by(attributes, wrapping_key.attributes().nested(CKA_WRAP_TEMPLATE)),
                      CKR_KEY_HANDLE_INVALID));
   return require(
       key->object_class() == CKO_SECRET_KEY || wrapping_key.object_class() == CKO_SECRET_KEY,
@@ -62,6 +67,14 @@ Result<SecretBytes> wrapped_form(const Object& key) {
   }
   const ByteView value = key.attributes().bytes(CKA_VALUE);
   return SecretBytes(value.begin(), value.end());
+}
+
+Result<AttributeSet> private_key_in(ByteView plain, const AttributeSet& wanted) {
+  AttributeSet key = P11EMU_TRY(decode_private_key(plain));
+  P11EMU_TRY(
+      require(!wanted.has(CKA_KEY_TYPE) || wanted.number(CKA_KEY_TYPE) == key.number(CKA_KEY_TYPE),
+              CKR_WRAPPED_KEY_INVALID));
+  return key;
 }
 
 // Up to `block` - 1 bytes at the end of `plain` may be padding.
@@ -113,7 +126,7 @@ Status Operations::run(const args::UnwrapKey& call, ObjectAccess& objects) {
   P11EMU_TRY(in_terms_of_keys(plain.status()));
   key.contributed =
       P11EMU_TRY(object_class == CKO_PRIVATE_KEY
-                     ? decode_private_key(plain.value())
+                     ? private_key_in(plain.value(), wanted)
                      : secret_key_in(plain.value(), cipher.mechanism->wrap_block, wanted));
   return objects.create({&key, 1}, {&call.key, 1});
 }

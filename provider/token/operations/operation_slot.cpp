@@ -28,7 +28,7 @@ Status OperationSlot::begin(OperationKind kind, const Mechanism& mechanism, cons
   P11EMU_TRY(operation.start(mechanism.parameter));
   running_ = &operation;
   in_parts_ = false;
-  has_digested_key_ = false;
+  forget_at_end_ = false;
   always_authenticate_ = key && key->always_authenticate();
   needs_login_ = always_authenticate_;
   return CKR_OK;
@@ -59,6 +59,17 @@ void OperationSlot::end() {
   if (active()) {
     running_->end();
     running_ = nullptr;
+    if (forget_at_end_) [[unlikely]] {
+      recent_.erase(recent_.begin());
+    }
+  }
+}
+
+void OperationSlot::end_message() {
+  if (active()) {
+    running_->end();
+    in_parts_ = false;
+    needs_login_ = always_authenticate_;
   }
 }
 
@@ -109,9 +120,7 @@ Status OperationSlot::step(const args::MessageStep& call) {
   // A message ends by the rule that ends other operations, but the next one can follow.
   const args::Step as_step{call.kind, last ? Part::kFinal : Part::kUpdate, {}, call.output};
   if (as_step.ends_operation(result)) {
-    running_->end();
-    in_parts_ = false;
-    needs_login_ = always_authenticate_;
+    end_message();
   }
   return result;
 }
@@ -122,25 +131,31 @@ Status OperationSlot::digest_key(const Object* key) {
     end();
     return key != nullptr && key->is_key() ? CKR_KEY_INDIGESTIBLE : CKR_KEY_HANDLE_INVALID;
   }
-  has_digested_key_ = true;
+  forget_at_end_ = true;
   return step(
       args::Step{OperationKind::kDigest, Part::kUpdate, key->attributes().bytes(CKA_VALUE)});
 }
 
 void OperationSlot::forget_private_keys() {
-  const auto is_private = [](const Prepared& prepared) {
-    return prepared.key && prepared.key->is_private();
-  };
-  if (active() && is_private(recent_.front())) {
+  if (active() && recent_.front().key && recent_.front().key->is_private()) {
     end();
   }
-  std::erase_if(recent_, is_private);
+  forget_keys([](const Object& key) { return key.is_private(); });
+}
+
+void OperationSlot::forget_keys(bool (*is_unwanted)(const Object&)) {
+  const auto uses_one = [&](const Prepared& prepared) {
+    return prepared.key && is_unwanted(*prepared.key);
+  };
+  forget_at_end_ = forget_at_end_ || (active() && uses_one(recent_.front()));
+  const auto idle = recent_.begin() + (active() ? 1 : 0);
+  recent_.erase(std::remove_if(idle, recent_.end(), uses_one), recent_.end());
 }
 
 Result<OperationSlot::DigestState> OperationSlot::save_digest() const {
   const ByteView state = running_->digest()->state();
-  // The state holds the last bytes of the input as they are.
-  P11EMU_TRY(require(!state.empty() && !has_digested_key_, CKR_STATE_UNSAVEABLE));
+  // The state holds the last bytes of the input as they are, and those may be a key's.
+  P11EMU_TRY(require(!state.empty() && !forget_at_end_, CKR_STATE_UNSAVEABLE));
   return DigestState{recent_.front().mechanism, in_parts_, state};
 }
 

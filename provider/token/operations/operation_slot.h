@@ -19,12 +19,15 @@ class OperationSlot {
   // `key` is null if its handle was invalid.
   Status digest_key(const Object* key);
   void end();
+  // The next message can follow.
+  void end_message();
 
   [[nodiscard]] bool active() const { return running_ != nullptr; }
 
   [[nodiscard]] bool takes_context_login() const { return active() && always_authenticate_; }
   void grant_context_login() { needs_login_ = false; }
   void forget_private_keys();
+  void forget_keys(bool (*is_unwanted)(const Object&));
 
   // The running digest, as far as it has got.
   struct DigestState {
@@ -52,7 +55,8 @@ class OperationSlot {
   bool in_parts_ = false;
   bool always_authenticate_ = false;
   bool needs_login_ = false;
-  bool has_digested_key_ = false;
+  // The running operation holds a key, or part of one, that must not outlast it.
+  bool forget_at_end_ = false;
   std::vector<Prepared> recent_;
 };
 

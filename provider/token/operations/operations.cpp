@@ -29,7 +29,7 @@ Status Operations::run(const args::DualStep& call, ObjectAccess& objects) {
                      CKR_OPERATION_NOT_INITIALIZED));
   const Status result =
       run_as_two_updates(call, [&](const args::Step& half) { return run(half, objects); });
-  if (!result.ok() && result != CKR_BUFFER_TOO_SMALL) {
+  if (call.ends_operations(result)) {
     abort(call.kinds());
   }
   return result;
@@ -55,6 +55,8 @@ void Operations::abort(CK_FLAGS kinds) {
   for_each_kind(kinds, [&](OperationKind kind) { (*slots_)[kind].end(); });
 }
 
+void Operations::abort_message(OperationKind kind) { (*slots_)[kind].end_message(); }
+
 bool Operations::takes_context_login() const {
   return std::ranges::any_of(slots_->slots, &OperationSlot::takes_context_login);
 }
@@ -65,6 +67,12 @@ void Operations::grant_context_login() {
 
 void Operations::forget_private_keys() {
   std::ranges::for_each(slots_->slots, &OperationSlot::forget_private_keys);
+}
+
+void Operations::forget_keys(bool (*is_unwanted)(const Object&)) {
+  for (OperationSlot& slot : slots_->slots) {
+    slot.forget_keys(is_unwanted);
+  }
 }
 
 }  // namespace p11emu::token

@@ -6,6 +6,7 @@
 
 namespace p11emu::token {
 
+class Object;
 class ObjectAccess;
 class OperationSlots;
 
@@ -34,6 +35,7 @@ class Operations {
 
   // Ends the operations whose flags are in `kinds`.
   void abort(CK_FLAGS kinds);
+  void abort_message(OperationKind kind);
 
   // Whether an operation uses a CKA_ALWAYS_AUTHENTICATE key, so that a login as
   // CKU_CONTEXT_SPECIFIC has something to apply to.
@@ -43,6 +45,8 @@ class Operations {
 
   // At logout: ends the operations that use a private object, and forgets their keys.
   void forget_private_keys();
+  // An operation that uses one of them goes on, and forgets its key when it ends.
+  void forget_keys(bool (*is_unwanted)(const Object&));
 
  private:
   std::unique_ptr<OperationSlots> slots_;

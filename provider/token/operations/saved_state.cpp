@@ -1,9 +1,8 @@
 // C_GetOperationState and C_SetOperationState. A saved state is a header, libcrypto's context for
 // the digest, and a checksum of both against accidents. It is in the host's byte order.
-#include <algorithm>
 #include <cstring>
 
-#include "provider/token/crypto/hash.h"
+#include "provider/token/crypto/checksum.h"
 #include "provider/token/operations/operation_slot.h"
 #include "provider/token/operations/operations.h"
 
@@ -11,7 +10,8 @@ namespace p11emu::token {
 namespace {
 
 constexpr std::uint16_t kVersion = 1;
-constexpr std::size_t kChecksumSize = 8;
+// The standard speaks of saving no others.
+constexpr CK_FLAGS kSavableKinds = CKF_ENCRYPT | CKF_DECRYPT | CKF_DIGEST | CKF_SIGN | CKF_VERIFY;
 
 struct Header {
   std::uint16_t version;
@@ -19,30 +19,22 @@ struct Header {
   std::uint32_t mechanism;
 };
 
-Result<HashValue> checksum(ByteView bytes) { return find_hash(CKM_SHA256)->of(bytes); }
-
 Result<SecretBytes> encode(const OperationSlot::DigestState& state) {
   const Header header{kVersion, state.in_parts, static_cast<std::uint32_t>(state.mechanism)};
   SecretBytes saved(sizeof header);
   std::memcpy(saved.data(), &header, sizeof header);
   saved.insert(saved.end(), state.hasher.begin(), state.hasher.end());
-  const HashValue sum = P11EMU_TRY(checksum(saved));
-  saved.insert(saved.end(), sum.begin(), sum.begin() + kChecksumSize);
-  return saved;
+  return with_checksum(saved);
 }
 
 Result<OperationSlot::DigestState> decode(ByteView saved) {
   constexpr std::size_t kMaxSize = 1024;
+  P11EMU_TRY(require(saved.size() <= kMaxSize, CKR_SAVED_STATE_INVALID));
+  const ByteView body = P11EMU_TRY(without_checksum(saved, CKR_SAVED_STATE_INVALID));
   Header header{};
-  P11EMU_TRY(require(saved.size() > sizeof header + kChecksumSize && saved.size() <= kMaxSize,
-                     CKR_SAVED_STATE_INVALID));
-  const ByteView body = saved.first(saved.size() - kChecksumSize);
-  const HashValue sum = P11EMU_TRY(checksum(body));
+  P11EMU_TRY(require(body.size() > sizeof header, CKR_SAVED_STATE_INVALID));
   std::memcpy(&header, body.data(), sizeof header);
-  P11EMU_TRY(
-      require(header.version == kVersion &&
-                  std::ranges::equal(saved.last(kChecksumSize), ByteView(sum).first(kChecksumSize)),
-              CKR_SAVED_STATE_INVALID));
+  P11EMU_TRY(require(header.version == kVersion, CKR_SAVED_STATE_INVALID));
   return OperationSlot::DigestState{header.mechanism, header.in_parts != 0,
                                     body.subspan(sizeof header)};
 }
@@ -50,11 +42,14 @@ Result<OperationSlot::DigestState> decode(ByteView saved) {
 }  // namespace
 
 Status Operations::run(const args::GetOperationState& call, ObjectAccess& /*objects*/) {
-  const auto active = std::ranges::count_if(slots_->slots, &OperationSlot::active);
-  P11EMU_TRY(require(active > 0, CKR_OPERATION_NOT_INITIALIZED));
-  const OperationSlot& digest = (*slots_)[OperationKind::kDigest];
+  CK_FLAGS active = 0;
+  for_each_kind(~CK_FLAGS{0}, [&](OperationKind kind) {
+    active |= (*slots_)[kind].active() ? flag_of(kind) : 0;
+  });
+  P11EMU_TRY(require((active & kSavableKinds) != 0, CKR_OPERATION_NOT_INITIALIZED));
   // A state that left out one of the operations would not restore the session.
-  P11EMU_TRY(require(active == 1 && digest.active(), CKR_STATE_UNSAVEABLE));
+  P11EMU_TRY(require(active == CKF_DIGEST, CKR_STATE_UNSAVEABLE));
+  const OperationSlot& digest = (*slots_)[OperationKind::kDigest];
   return call.state.write(P11EMU_TRY(encode(P11EMU_TRY(digest.save_digest()))));
 }
 

@@ -7,9 +7,8 @@
 namespace p11emu::token {
 
 const ObjectPtr& ObjectView::lookup(CK_OBJECT_HANDLE handle) {
-  Cached& cached = place_of(handle);
-  if (cached.handle != handle || cached.snapshot == nullptr ||
-      cached.snapshot->retired.load(std::memory_order_acquire) ||
+  Cached& cached = cache_[handle % kCacheSize];
+  if (cached.handle != handle || cached.object == nullptr || Snapshot::is_retired(*cached.object) ||
       (is_token_handle(handle) && cached.changes != token_.store().changes())) [[unlikely]] {
     refill(cached, handle);
   }
@@ -26,12 +25,15 @@ void ObjectView::refill(Cached& cached, CK_OBJECT_HANDLE handle) {
     return;
   }
   const auto& [snapshot, changes] = found.value();
-  // A reference count of this session's own, which other threads' copies do not touch.
-  struct alignas(64) Holder {
-    std::shared_ptr<const Snapshot> snapshot;
-  };
-  cached = {handle, snapshot.get(), changes,
-            ObjectPtr(std::make_shared<Holder>(snapshot), &snapshot->object)};
+  cached = {handle, changes, Snapshot::hold(snapshot, holder_)};
+}
+
+void ObjectView::drop_retired() {
+  for (Cached& cached : cache_) {
+    if (cached.object != nullptr && Snapshot::is_retired(*cached.object)) {
+      cached = {};
+    }
+  }
 }
 
 Result<const AttributeSet*> ObjectView::attributes_of(CK_OBJECT_HANDLE handle) {
@@ -96,12 +98,13 @@ Status ObjectView::run(const args::CopyObject& call) {
 }
 
 Status ObjectView::run(const args::DestroyObject& call) {
-  const AttributeSet& object = *P11EMU_TRY(attributes_of(call.object));
-  P11EMU_TRY(authority().may_write(object));
-  P11EMU_TRY(require(object.flag(CKA_DESTROYABLE), CKR_ACTION_PROHIBITED));
-  place_of(call.object) = {};
-  return is_token_handle(call.object) ? token_.token_objects().destroy(call.object)
-                                      : token_.session_objects().destroy(call.object);
+  const Permission permission = [&](const AttributeSet& object) -> Status {
+    P11EMU_TRY(authority().may_write(object));
+    return require(object.flag(CKA_DESTROYABLE), CKR_ACTION_PROHIBITED);
+  };
+  return is_token_handle(call.object)
+             ? token_.token_objects().destroy(call.object, viewer(), permission)
+             : token_.session_objects().destroy(call.object, permission);
 }
 
 Status ObjectView::run(const args::GetObjectSize& call) {

@@ -11,8 +11,8 @@ namespace p11emu::token {
 // The objects of a token as one session sees them, and the calls that manage them.
 class ObjectView final : public ObjectAccess {
  public:
-  ObjectView(OpenToken& token, CK_SESSION_HANDLE session, bool read_write)
-      : token_(token), session_(session), read_write_(read_write) {}
+  ObjectView(OpenToken& token, CK_SESSION_HANDLE session, bool read_write, SnapshotHolder& holder)
+      : token_(token), holder_(holder), session_(session), read_write_(read_write) {}
 
   const ObjectPtr& lookup(CK_OBJECT_HANDLE handle) override;
   Status check(const Blueprint& blueprint) override;
@@ -29,6 +29,7 @@ class ObjectView final : public ObjectAccess {
   Status run(const args::Find& call);
   Status run(const args::FindFinal& call);
   void end_search() { search_.reset(); }
+  void drop_retired();
 
   // Null if nobody is logged in.
   [[nodiscard]] const Login* login() const { return login_.get(); }
@@ -42,15 +43,12 @@ class ObjectView final : public ObjectAccess {
  private:
   struct Cached {
     CK_OBJECT_HANDLE handle = CK_INVALID_HANDLE;
-    // Kept alive by `object`.
-    const Snapshot* snapshot = nullptr;
     std::uint64_t changes = 0;
     ObjectPtr object;
   };
   // Odd, so that handles of either parity spread over all of it.
   static constexpr std::size_t kCacheSize = 61;
 
-  Cached& place_of(CK_OBJECT_HANDLE handle) { return cache_[handle % kCacheSize]; }
   void refill(Cached& cached, CK_OBJECT_HANDLE handle);
   Result<const AttributeSet*> attributes_of(CK_OBJECT_HANDLE handle);
   Status add(std::span<AttributeSet> objects, std::span<CK_OBJECT_HANDLE> handles);
@@ -58,6 +56,7 @@ class ObjectView final : public ObjectAccess {
   [[nodiscard]] Authority authority() const;
 
   OpenToken& token_;
+  SnapshotHolder& holder_;
   const CK_SESSION_HANDLE session_;
   const bool read_write_;
   std::shared_ptr<const Login> login_;

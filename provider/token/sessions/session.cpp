@@ -5,12 +5,12 @@
 namespace p11emu::token {
 
 Session::Session(CK_SESSION_HANDLE handle, CK_SLOT_ID slot, std::shared_ptr<OpenToken> token,
-                 bool read_write)
+                 bool read_write, SnapshotHolder& holder)
     : token_(std::move(token)),
       handle_(handle),
       slot_(slot),
       read_write_(read_write),
-      objects_(*token_, handle, read_write) {}
+      objects_(*token_, handle, read_write, holder) {}
 
 Session::~Session() { token_->release_session(handle_, read_write_); }
 
@@ -24,6 +24,11 @@ void Session::adopt_login() {
     operations_.forget_private_keys();
   }
   objects_.set_login(std::move(login));
+}
+
+void Session::drop_retired() {
+  objects_.drop_retired();
+  operations_.forget_keys(Snapshot::is_retired);
 }
 
 bool Session::logged_in_as(CK_USER_TYPE user) const {
@@ -51,8 +56,10 @@ Status Session::run(const args::SetPin& call) {
   P11EMU_TRY(require(read_write_, CKR_SESSION_READ_ONLY));
   P11EMU_TRY(check_new_pin(call.new_pin));
   const CK_USER_TYPE user = logged_in_as(CKU_SO) ? CKU_SO : CKU_USER;
-  const MasterKey key = P11EMU_TRY(verify_pin(token_->store(), user, call.old_pin));
-  return store_pin(token_->store(), user, key, call.new_pin);
+  const Result<MasterKey> key = verify_pin(token_->store(), user, call.old_pin);
+  // The standard keeps the first of these for C_Login.
+  P11EMU_TRY(key.status() == CKR_USER_PIN_NOT_INITIALIZED ? CKR_PIN_INCORRECT : key.status());
+  return store_pin(token_->store(), user, key.value(), call.new_pin);
 }
 
 // There is one user and one SO, so a user name adds nothing.
@@ -76,6 +83,17 @@ Status Session::log_in_for_operation(ByteView pin) {
 }
 
 Status Session::run(const args::Logout& /*call*/) { return token_->log_out(); }
+
+Status Session::run(const args::SetOperationState& call) {
+  P11EMU_TRY(operations_.run(call, objects_));
+  objects_.end_search();
+  return CKR_OK;
+}
+
+Status Session::run(const AbortMessage& call) {
+  operations_.abort_message(call.kind);
+  return CKR_OK;
+}
 
 Status Session::run(const args::Abort& call) {
   operations_.abort(call.kinds);

@@ -5,11 +5,16 @@
 
 namespace p11emu::token {
 
+// Ends the message that a message-based operation is in the middle of, and leaves the operation.
+struct AbortMessage {
+  OperationKind kind;
+};
+
 // One session, for one thread at a time. The token must have admitted it.
 class alignas(64) Session {
  public:
   Session(CK_SESSION_HANDLE handle, CK_SLOT_ID slot, std::shared_ptr<OpenToken> token,
-          bool read_write);
+          bool read_write, SnapshotHolder& holder);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -29,6 +34,9 @@ class alignas(64) Session {
     }
   }
 
+  // Lets go of the objects that were changed or destroyed, and of the keys prepared from them.
+  void drop_retired();
+
  private:
   template <class Args>
   Status run(const Args& call) {
@@ -43,7 +51,9 @@ class alignas(64) Session {
   Status run(const args::SetPin& call);
   Status run(const args::Login& call);
   Status run(const args::Logout& call);
+  Status run(const args::SetOperationState& call);
   Status run(const args::Abort& call);
+  Status run(const AbortMessage& call);
 
   void adopt_login();
   Status log_in_for_operation(ByteView pin);

@@ -11,6 +11,27 @@ void SessionTable::Cell::wait_for_lock() {
   } while (!try_lock());
 }
 
+void SessionTable::Cell::drop_retired() {
+  holds_retired = true;
+  if (const std::unique_lock lock(*this, std::try_to_lock); lock.owns_lock()) {
+    drop_retired_while_locked();
+  }
+}
+
+void SessionTable::Cell::drop_retired_while_locked() {
+  if (holds_retired.exchange(false) && session != nullptr) {
+    session->drop_retired();
+  }
+}
+
+// A session that ends tells those that hold its objects, so all end before any cell does.
+SessionTable::~SessionTable() {
+  for (std::size_t index = 0; index < cell_count_; ++index) {
+    const std::lock_guard lock(cell_at(index));
+    cell_at(index).session.reset();
+  }
+}
+
 Result<CK_SESSION_HANDLE> SessionTable::open(CK_SLOT_ID slot,
                                              const std::shared_ptr<OpenToken>& token,
                                              bool read_write) {
@@ -21,7 +42,7 @@ Result<CK_SESSION_HANDLE> SessionTable::open(CK_SLOT_ID slot,
   }
   Cell& cell = cell_at(handle % kCapacity);
   const std::lock_guard lock(cell);
-  cell.session = std::make_unique<Session>(handle, slot, token, read_write);
+  cell.session = std::make_unique<Session>(handle, slot, token, read_write, cell);
   cell.slot = slot;
   cell.handle = handle;
   return handle;

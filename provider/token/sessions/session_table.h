@@ -12,6 +12,11 @@ class SessionTable {
  public:
   static constexpr std::size_t kCapacity = std::size_t{1} << 16;
 
+  SessionTable() = default;
+  SessionTable(const SessionTable&) = delete;
+  SessionTable& operator=(const SessionTable&) = delete;
+  ~SessionTable();
+
   Result<CK_SESSION_HANDLE> open(CK_SLOT_ID slot, const std::shared_ptr<OpenToken>& token,
                                  bool read_write);
   // These wait for a call that is running in a session.
@@ -24,7 +29,11 @@ class SessionTable {
     P11EMU_TRY(require(cell != nullptr, CKR_SESSION_HANDLE_INVALID));
     const std::lock_guard lock(*cell);
     P11EMU_TRY(require(cell->handle.load(std::memory_order_acquire) == handle, CKR_SESSION_CLOSED));
-    return cell->session->handle(call);
+    const Status status = cell->session->handle(call);
+    if (cell->holds_retired.load(std::memory_order_relaxed)) [[unlikely]] {
+      cell->drop_retired_while_locked();
+    }
+    return status;
   }
 
   // Has idle sessions let go of their keys after a logout. A busy one does at its next call.
@@ -32,7 +41,7 @@ class SessionTable {
 
  private:
   // Its lock costs one atomic instruction. Only a misused or closing session is waited for.
-  struct alignas(64) Cell {
+  struct alignas(64) Cell final : SnapshotHolder {
     bool try_lock() { return !busy.exchange(true, std::memory_order_acquire); }
     void lock() {
       if (!try_lock()) [[unlikely]] {
@@ -42,7 +51,12 @@ class SessionTable {
     void unlock() { busy.store(false, std::memory_order_release); }
     void wait_for_lock();
 
+    // A session that is busy does so at the end of its call.
+    void drop_retired() override;
+    void drop_retired_while_locked();
+
     std::atomic<bool> busy = false;
+    std::atomic<bool> holds_retired = false;
     // CK_INVALID_HANDLE unless `session` is open.
     std::atomic<CK_SESSION_HANDLE> handle = CK_INVALID_HANDLE;
     std::atomic<CK_SLOT_ID> slot = 0;

@@ -79,7 +79,7 @@ Status OpenToken::erase(ByteView so_pin, ByteView label) {
     store_.announce_change();
     return blank(database);
   }));
-  store_.flush();
+  store_.scrub();
   store_.abandon();
   return CKR_OK;
 }

@@ -2,11 +2,16 @@
 
 #include <sqlite3.h>
 
+#include "provider/interface/no_cancellation.h"
+#include "provider/token/store/sqlite_locks.h"
+
 namespace p11emu::token {
 namespace {
 
 // Our own writers queue on a file lock; this covers checkpoints, recovery and other programs.
 constexpr int kBusyMilliseconds = 60'000;
+// Writers wait while a checkpoint does, so a reader that has stopped must not keep it long.
+constexpr int kCheckpointMilliseconds = 1'000;
 
 struct Reset {
   void operator()(sqlite3_stmt* statement) const {
@@ -36,10 +41,16 @@ ByteView Database::Row::bytes(int column) const {
   return {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-void Database::Release::operator()(sqlite3* connection) const { sqlite3_close(connection); }
+void Database::Release::operator()(sqlite3* connection) const {
+  const NoCancellation uncancelled;
+  sqlite3_close(connection);
+}
+
 void Database::Release::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
 Status Database::open(const std::filesystem::path& file) {
+  const NoCancellation uncancelled;
+  P11EMU_TRY(require(use_open_file_locks(), CKR_DEVICE_ERROR));
   sqlite3* connection = nullptr;
   const int code = sqlite3_open_v2(file.c_str(), &connection,
                                    SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
@@ -49,10 +60,12 @@ Status Database::open(const std::filesystem::path& file) {
 }
 
 Status Database::run_script(const std::string& sql) {
+  const NoCancellation uncancelled;
   return translate(sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
 
 Status Database::run(std::string_view sql, const std::vector<Value>& values, const EachRow& each) {
+  const NoCancellation uncancelled;
   const std::unique_ptr<sqlite3_stmt, Reset> statement(P11EMU_TRY(prepare(sql)));
   int index = 0;
   for (const Value& value : values) {
@@ -79,8 +92,17 @@ Result<std::int64_t> Database::number(std::string_view sql, const std::vector<Va
 
 void Database::roll_back() noexcept {
   if (sqlite3_get_autocommit(connection_.get()) == 0) {
+    const NoCancellation uncancelled;
     sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
   }
+}
+
+void Database::empty_log() {
+  const NoCancellation uncancelled;
+  sqlite3_busy_timeout(connection_.get(), kCheckpointMilliseconds);
+  sqlite3_wal_checkpoint_v2(connection_.get(), "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr,
+                            nullptr);
+  sqlite3_busy_timeout(connection_.get(), kBusyMilliseconds);
 }
 
 bool Database::has_moved() const {

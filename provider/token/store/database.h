@@ -42,6 +42,8 @@ class Database {
   Result<std::int64_t> number(std::string_view sql, const std::vector<Value>& values = {});
   // Ends the transaction, if there is one.
   void roll_back() noexcept;
+  // Moves the log into the database, if it can. What was committed stays so either way.
+  void empty_log();
 
   // Whether the file was deleted or replaced since it was opened.
   [[nodiscard]] bool has_moved() const;

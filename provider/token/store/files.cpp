@@ -8,6 +8,8 @@
 
 #include <cerrno>
 
+#include "provider/interface/no_cancellation.h"
+
 namespace p11emu::token {
 
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
@@ -29,6 +31,7 @@ Result<File> File::open(const std::filesystem::path& path, int flags) {
 
 File::~File() {
   if (descriptor_ >= 0) {
+    const NoCancellation uncancelled;
     close(descriptor_);
   }
 }

@@ -50,11 +50,19 @@ Result<std::int64_t> write(Database& database, std::string_view sql, const Maste
   return database.number(sql, values);
 }
 
-Result<AttributeSet> open_body(const MasterKey* key, bool is_private, ByteView body) {
-  std::optional<AttributeSet> attributes =
-      AttributeSet::decode(P11EMU_TRY(unseal(is_private ? key : nullptr, body)));
-  P11EMU_TRY(require(attributes.has_value(), CKR_DEVICE_ERROR));
-  return std::move(*attributes);
+// Empty if the bytes were altered.
+Result<std::optional<AttributeSet>> open_body(const MasterKey* key, bool is_private,
+                                              ByteView body) {
+  const Result<SecretBytes> plain = unseal(is_private ? key : nullptr, body);
+  if (plain.status() == CKR_DEVICE_ERROR) {
+    return std::optional<AttributeSet>();
+  }
+  P11EMU_TRY(plain.status());
+  return AttributeSet::decode(plain.value());
+}
+
+bool is_indexed(const AttributeSet::Entry& attribute) {
+  return std::ranges::find(kIndexed, attribute.type, &IndexedAttribute::type) != kIndexed.end();
 }
 
 // Narrows a query to the rows whose tags fit the search.
@@ -94,20 +102,19 @@ Status update_record(Database& database, const MasterKey* key, ObjectNumber numb
 
 Result<ObjectRecord> read_record(Database& database, const MasterKey* key, ObjectNumber number) {
   std::optional<ObjectRecord> record;
-  P11EMU_TRY(database.run(
-      "SELECT revision, private, body FROM objects WHERE number = ? AND private <= ?",
-      {number, std::int64_t{key != nullptr}}, [&](const Database::Row& row) -> Status {
-        AttributeSet attributes = P11EMU_TRY(open_body(key, row.number(1) != 0, row.bytes(2)));
-        record = {row.number(0), std::move(attributes)};
-        return CKR_OK;
-      }));
+  P11EMU_TRY(
+      database.run("SELECT revision, private, body FROM objects WHERE number = ? AND private <= ?",
+                   {number, std::int64_t{key != nullptr}}, [&](const Database::Row& row) -> Status {
+                     auto attributes = P11EMU_TRY(open_body(key, row.number(1) != 0, row.bytes(2)));
+                     record = {row.number(0), std::move(attributes)};
+                     return CKR_OK;
+                   }));
   P11EMU_TRY(require(record.has_value(), CKR_OBJECT_HANDLE_INVALID));
   return std::move(*record);
 }
 
 Status delete_record(Database& database, ObjectNumber number) {
-  P11EMU_TRY(database.run("DELETE FROM objects WHERE number = ?", {number}));
-  return require(P11EMU_TRY(database.number("SELECT changes()")) > 0, CKR_OBJECT_HANDLE_INVALID);
+  return database.run("DELETE FROM objects WHERE number = ?", {number});
 }
 
 Result<std::vector<FoundRecord>> find_records(Database& database, const MasterKey* key,
@@ -122,11 +129,15 @@ Result<std::vector<FoundRecord>> find_records(Database& database, const MasterKe
   AttributeSet undecided = search;
   undecided.erase(CKA_TOKEN);
   undecided.erase(CKA_PRIVATE);
+  const auto fits = [&](bool is_private, ByteView body) -> Result<bool> {
+    const auto attributes = P11EMU_TRY(open_body(key, is_private, body));
+    return attributes ? found_by(*attributes, undecided)
+                      : std::ranges::all_of(undecided, is_indexed);
+  };
   std::vector<FoundRecord> found;
   P11EMU_TRY(database.run(sql, values, [&](const Database::Row& row) -> Status {
     const bool is_private = row.number(1) != 0;
-    if (undecided.empty() ||
-        found_by(P11EMU_TRY(open_body(key, is_private, row.bytes(2))), undecided)) {
+    if (undecided.empty() || P11EMU_TRY(fits(is_private, row.bytes(2)))) {
       found.push_back({row.number(0), is_private});
     }
     return CKR_OK;

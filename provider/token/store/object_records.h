@@ -13,7 +13,8 @@ using ObjectNumber = std::int64_t;
 
 struct ObjectRecord {
   std::int64_t revision;
-  AttributeSet attributes;
+  // Empty if the stored bytes were altered.
+  std::optional<AttributeSet> attributes;
 };
 
 struct FoundRecord {
@@ -26,11 +27,11 @@ Result<ObjectNumber> insert_record(Database& database, const MasterKey* key,
 Status update_record(Database& database, const MasterKey* key, ObjectNumber number,
                      const AttributeSet& attributes);
 
-// These two give CKR_OBJECT_HANDLE_INVALID if there is no such object.
+// CKR_OBJECT_HANDLE_INVALID if there is no such object.
 Result<ObjectRecord> read_record(Database& database, const MasterKey* key, ObjectNumber number);
 Status delete_record(Database& database, ObjectNumber number);
 
-// Oldest first.
+// Oldest first. An altered record is found only by what its tags tell.
 Result<std::vector<FoundRecord>> find_records(Database& database, const MasterKey* key,
                                               const AttributeSet& search);
 

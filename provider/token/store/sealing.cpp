@@ -1,12 +1,12 @@
 #include "provider/token/store/sealing.h"
 
 #include <openssl/hmac.h>
-#include <openssl/sha.h>
 
 #include <algorithm>
 #include <array>
 
-#include "provider/token/crypto/libcrypto.h"
+#include "provider/token/crypto/checksum.h"
+#include "provider/token/crypto/hash.h"
 #include "provider/token/objects/big_endian.h"
 
 namespace p11emu::token {
@@ -15,7 +15,6 @@ namespace {
 constexpr std::size_t kKeySize = 32;
 constexpr std::size_t kNonceSize = 12;
 constexpr std::size_t kTagSize = 16;
-constexpr std::size_t kChecksumSize = 8;
 constexpr std::size_t kSaltSize = 16;
 
 // scrypt's N is two to this power. Each wrapped key records its own, so it can be raised.
@@ -23,8 +22,6 @@ constexpr std::uint8_t kWorkFactor = 12;
 constexpr std::uint8_t kMaxWorkFactor = 20;
 constexpr std::uint64_t kScryptBlockSize = 8;
 constexpr std::uint64_t kScryptMaxMemory = std::uint64_t{2} << 30;
-
-using Hash = std::array<std::uint8_t, SHA256_DIGEST_LENGTH>;
 
 // AES-256-GCM. `tag` is written when encrypting, and checked when decrypting.
 Status run_gcm(bool encrypting, ByteView key, ByteView nonce, ByteView input, std::uint8_t* output,
@@ -62,13 +59,6 @@ Result<SecretBytes> decrypt(ByteView key, ByteView sealed) {
   P11EMU_TRY(run_gcm(false, key, sealed.first(kNonceSize), sealed.subspan(kNonceSize, plain.size()),
                      plain.data(), tag.data()));
   return plain;
-}
-
-Result<Hash> sha256(ByteView bytes) {
-  Hash hash{};
-  P11EMU_TRY(
-      check(EVP_Digest(bytes.data(), bytes.size(), hash.data(), nullptr, EVP_sha256(), nullptr)));
-  return hash;
 }
 
 // `settings` is the work factor, then the salt.
@@ -118,34 +108,24 @@ ByteView MasterKey::sealing_key() const { return ByteView(bytes_).first(kKeySize
 ByteView MasterKey::tagging_key() const { return ByteView(bytes_).last(kKeySize); }
 
 Result<SecretBytes> seal(const MasterKey* key, ByteView plain) {
-  if (key != nullptr) {
-    return encrypt(key->sealing_key(), plain);
-  }
-  const Hash hash = P11EMU_TRY(sha256(plain));
-  SecretBytes sealed(plain.size() + kChecksumSize);
-  std::copy_n(hash.begin(), kChecksumSize, std::ranges::copy(plain, sealed.begin()).out);
-  return sealed;
+  return key != nullptr ? encrypt(key->sealing_key(), plain) : with_checksum(plain);
 }
 
 Result<SecretBytes> unseal(const MasterKey* key, ByteView sealed) {
   if (key != nullptr) {
     return decrypt(key->sealing_key(), sealed);
   }
-  P11EMU_TRY(require(sealed.size() > kChecksumSize, CKR_DEVICE_ERROR));
-  const ByteView plain = sealed.first(sealed.size() - kChecksumSize);
-  const Hash hash = P11EMU_TRY(sha256(plain));
-  P11EMU_TRY(
-      require(std::ranges::equal(sealed.last(kChecksumSize), ByteView(hash).first(kChecksumSize)),
-              CKR_DEVICE_ERROR));
+  const ByteView plain = P11EMU_TRY(without_checksum(sealed, CKR_DEVICE_ERROR));
   return SecretBytes(plain.begin(), plain.end());
 }
 
 Result<std::int64_t> search_tag(const MasterKey* key, ByteView value) {
-  Hash hash{};
+  const Hash& sha256 = *find_hash(CKM_SHA256);
+  HashValue hash{};
   if (key == nullptr) {
-    hash = P11EMU_TRY(sha256(value));
-  } else if (HMAC(EVP_sha256(), key->tagging_key().data(), kKeySize, value.data(), value.size(),
-                  hash.data(), nullptr) == nullptr) {
+    hash = P11EMU_TRY(sha256.of(value));
+  } else if (HMAC(sha256.algorithm(), key->tagging_key().data(), kKeySize, value.data(),
+                  value.size(), hash.data(), nullptr) == nullptr) {
     return libcrypto_failure();
   }
   return static_cast<std::int64_t>(read_big_endian(ByteView(hash).first(sizeof(std::int64_t))));

@@ -15,6 +15,8 @@ constexpr std::int64_t kFormat = 1;
 
 // Reading a larger database from end to end would make a first write slow.
 constexpr std::int64_t kMaxPagesChecked = 2048;
+// Rewriting a larger one would make destroying an object slow.
+constexpr std::int64_t kMaxPagesRewritten = 64;
 
 // docs/token.md describes the columns.
 constexpr std::string_view kSchema = R"(
@@ -160,12 +162,17 @@ void Store::abandon() {
   disconnect();
 }
 
-void Store::flush() {
+void Store::scrub() {
   const std::lock_guard lock(mutex_);
   if (connection_ != nullptr && connection_->lock->lock(LOCK_EX).ok()) {
     const std::unique_ptr<const File, Unlock> turn(&*connection_->lock);
-    // What was committed stays committed if this fails.
-    std::ignore = connection_->database.run("PRAGMA wal_checkpoint(TRUNCATE)");
+    Database& database = connection_->database;
+    // secure_delete misses the copies that stay in a page when rows are moved out of it.
+    if (const auto pages = database.number("PRAGMA page_count");
+        pages.ok() && pages.value() <= kMaxPagesRewritten) {
+      std::ignore = database.run("VACUUM");
+    }
+    database.empty_log();
   }
 }
 

@@ -48,8 +48,8 @@ class Store {
   // Makes it gone.
   void abandon();
 
-  // Moves the log into the database and onto the disk, if it can.
-  void flush();
+  // Rids the files of what was deleted or replaced, if it can. It waits for the disk.
+  void scrub();
   // Closes the files until the next transaction.
   void disconnect() noexcept;
 

@@ -120,7 +120,7 @@ Status store_pin(Store& store, CK_USER_TYPE user, const MasterKey& key, ByteView
   P11EMU_TRY(store.transact(Access::kWrite,
                             [&](Database& database) { return write_pin(database, user, record); }));
   // The key as the old PIN wrapped it must not linger in the files.
-  store.flush();
+  store.scrub();
   return CKR_OK;
 }
 

@@ -7,8 +7,7 @@ namespace p11emu::token {
 AeadOperation::AeadOperation(CipherState cipher, OperationKind kind)
     : cipher_(std::move(cipher)),
       gathered_(length_error(cipher_)),
-      by_message_(kind == OperationKind::kMessageEncrypt ||
-                  kind == OperationKind::kMessageDecrypt) {}
+      by_message_(is_message_based(kind)) {}
 
 Status AeadOperation::start(ByteView parameter) {
   if (by_message_) {

@@ -61,7 +61,8 @@ Status RsaContext::verify(ByteView data, ByteView signature) {
 }
 
 OutputSize RsaCipher::size_for(std::size_t /*input_size*/) const {
-  return {rsa_.size(), !rsa_.unpads() || overhead_ == 0};
+  // Even without padding: an invalid signature takes precedence over a short buffer.
+  return {rsa_.size(), /*exact=*/!rsa_.unpads()};
 }
 
 Result<std::size_t> RsaCipher::compute(ByteView input, ByteSpan output) {

@@ -10,11 +10,24 @@ namespace p11emu::token {
 
 Status SigningOperation::start(ByteView parameter) {
   P11EMU_TRY(configure(parameter));
+  parameter_.assign(parameter.begin(), parameter.end());
   return restart();
 }
 
 Status SigningOperation::begin_message(ByteView parameter, ByteView /*associated_data*/) {
-  return parameter.empty() ? restart() : start(parameter);
+  const Status configured = configure_for_message(parameter.empty() ? parameter_ : parameter);
+  if (!configured.ok()) {
+    P11EMU_TRY(configure(parameter_));
+    return configured;
+  }
+  return restart();
+}
+
+// The caller's buffer has been measured by now, so a message cannot have a length of its own.
+Status SigningOperation::configure_for_message(ByteView parameter) {
+  const std::size_t size = signature_size();
+  P11EMU_TRY(configure(parameter));
+  return valid_parameter(signature_size() == size);
 }
 
 Status SigningOperation::restart() { return hasher_ ? hasher_->restart() : CKR_OK; }
@@ -40,7 +53,7 @@ Result<std::size_t> SigningOperation::finish(ByteView input, ByteSpan output) {
 }
 
 Status SigningOperation::verify(ByteView input, ByteView signature) {
-  P11EMU_TRY(require(signature.size() == signature_size(), CKR_SIGNATURE_LEN_RANGE));
+  P11EMU_TRY(require(takes_signature(signature.size()), CKR_SIGNATURE_LEN_RANGE));
   return check_signature(P11EMU_TRY(data_to_sign(input)), signature);
 }
 

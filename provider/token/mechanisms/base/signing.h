@@ -31,15 +31,22 @@ class SigningOperation : public Operation {
   // Unless it is overridden, the mechanism takes no parameter.
   virtual Status configure(ByteView parameter);
   [[nodiscard]] virtual std::size_t signature_size() const = 0;
-  // In both, the signature has the right size.
+  // Unless it is overridden, one to be checked is as long as those that it makes.
+  [[nodiscard]] virtual bool takes_signature(std::size_t size) const {
+    return size == signature_size();
+  }
+  // In both, the signature has a right size.
   virtual Status sign(ByteView data, ByteSpan signature) = 0;
   // Unless it is overridden, it signs and compares, as befits a MAC.
   virtual Status check_signature(ByteView data, ByteView signature);
 
+  Status configure_for_message(ByteView parameter);
   Status restart();
   Result<ByteView> data_to_sign(ByteView last_part);
 
   std::unique_ptr<Hasher> hasher_;
+  // That of the Init call, for messages that bring none.
+  std::vector<std::uint8_t> parameter_;
   HashValue hash_{};
   Gathered gathered_{CKR_DATA_LEN_RANGE};
 };

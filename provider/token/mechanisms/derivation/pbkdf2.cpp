@@ -27,7 +27,7 @@ Result<AttributeSet> generate(const Generation& generation) {
   const auto given = P11EMU_TRY(parameter_as<CK_PKCS5_PBKD2_PARAMS2>(generation.parameter));
   const CK_ULONG password_size = P11EMU_TRY(password_size_in(given));
   P11EMU_TRY(valid_parameter(given.saltSource == CKZ_SALT_SPECIFIED && given.iterations > 0 &&
-                             given.iterations <= INT_MAX));
+                             given.iterations <= INT_MAX && given.ulPrfDataLen == 0));
   const Hash* hash = P11EMU_TRY(hash_parameter(given.prf, &Hash::password_function));
   const ByteView password = P11EMU_TRY(bytes_at(given.pPassword, password_size));
   const ByteView salt = P11EMU_TRY(bytes_at(given.pSaltSourceData, given.ulSaltSourceDataLen));

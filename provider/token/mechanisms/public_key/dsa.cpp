@@ -25,6 +25,13 @@ constexpr auto kVariants = std::to_array<HashedMechanism>({
 
 bool is_subprime_size(CK_ULONG bits) { return bits == 160 || bits == 224 || bits == 256; }
 
+CK_ULONG default_subprime_bits(int prime_bits) {
+  if (prime_bits <= 1024) {
+    return 160;
+  }
+  return prime_bits <= 2048 ? 224 : 256;
+}
+
 class Dsa final : public SigningOperation {
  public:
   using Key = Owned<DSA, DSA_free>;
@@ -40,7 +47,7 @@ class Dsa final : public SigningOperation {
 
   Status sign(ByteView hash, ByteSpan signature) override {
     P11EMU_TRY(check_length(hash));
-    const Pair pair(DSA_do_sign(hash.data(), used_length(hash, signature), key_.get()));
+    const Pair pair(DSA_do_sign(hash.data(), used_length(hash, signature_size()), key_.get()));
     P11EMU_TRY(check(pair != nullptr));
     const BIGNUM* r = nullptr;
     const BIGNUM* s = nullptr;
@@ -52,8 +59,9 @@ class Dsa final : public SigningOperation {
     P11EMU_TRY(check_length(hash));
     const Pair pair(allocated(DSA_SIG_new()));
     read_pair(signature, pair.get(), DSA_SIG_set0);
-    return check(DSA_do_verify(hash.data(), used_length(hash, signature), pair.get(), key_.get()),
-                 CKR_SIGNATURE_INVALID);
+    return check(
+        DSA_do_verify(hash.data(), used_length(hash, signature_size()), pair.get(), key_.get()),
+        CKR_SIGNATURE_INVALID);
   }
 
   // The standard takes the lengths of SHA-1 and SHA-2.
@@ -76,7 +84,7 @@ Result<AttributeSet> generate_domain(const Generation& generation) {
   const AttributeSet& requested = generation.requested;
   const int bits = P11EMU_TRY(requested_bits(requested, CKA_PRIME_BITS, kDsaField.prime_bits));
   const CK_ULONG subprime_bits =
-      requested.number(CKA_SUBPRIME_BITS).value_or(bits > 1024 ? 256 : 160);
+      requested.number(CKA_SUBPRIME_BITS).value_or(default_subprime_bits(bits));
   P11EMU_TRY(
       require(bits % 64 == 0 && is_subprime_size(subprime_bits), CKR_ATTRIBUTE_VALUE_INVALID));
 

@@ -32,9 +32,13 @@ class Ecdsa final : public SigningOperation {
   using Pair = Owned<ECDSA_SIG, ECDSA_SIG_free>;
 
   [[nodiscard]] std::size_t signature_size() const override { return 2 * order_size_; }
+  // Both halves may leave out the leading zeros that they share.
+  [[nodiscard]] bool takes_signature(std::size_t size) const override {
+    return size > 0 && size % 2 == 0 && size <= signature_size();
+  }
 
   Status sign(ByteView hash, ByteSpan signature) override {
-    const Pair pair(ECDSA_do_sign(hash.data(), used_length(hash, signature), &key_));
+    const Pair pair(ECDSA_do_sign(hash.data(), used_length(hash, signature_size()), &key_));
     P11EMU_TRY(check(pair != nullptr));
     return write_pair(ECDSA_SIG_get0_r(pair.get()), ECDSA_SIG_get0_s(pair.get()), signature);
   }
@@ -42,8 +46,9 @@ class Ecdsa final : public SigningOperation {
   Status check_signature(ByteView hash, ByteView signature) override {
     const Pair pair(allocated(ECDSA_SIG_new()));
     read_pair(signature, pair.get(), ECDSA_SIG_set0);
-    return check(ECDSA_do_verify(hash.data(), used_length(hash, signature), pair.get(), &key_),
-                 CKR_SIGNATURE_INVALID);
+    return check(
+        ECDSA_do_verify(hash.data(), used_length(hash, signature_size()), pair.get(), &key_),
+        CKR_SIGNATURE_INVALID);
   }
 
   EC_KEY& key_;

@@ -11,10 +11,11 @@ Result<Pkey> generate_pair(const AttributeSet& public_template,
   P11EMU_TRY(check(EVP_PKEY_keygen_init(context.get())));
   P11EMU_TRY(check(EVP_PKEY_CTX_set_rsa_keygen_bits(context.get(), bits)));
   if (public_template.has(CKA_PUBLIC_EXPONENT)) {
-    const BigNumber exponent = P11EMU_TRY(read_public_exponent(public_template));
-    P11EMU_TRY(require(BN_num_bits(exponent.get()) <= OPENSSL_RSA_MAX_PUBEXP_BITS,
-                       CKR_ATTRIBUTE_VALUE_INVALID));
-    P11EMU_TRY(check(EVP_PKEY_CTX_set1_rsa_keygen_pubexp(context.get(), exponent.get())));
+    const Result<BigNumber> exponent = read_public_exponent(public_template);
+    P11EMU_TRY(
+        require(exponent.ok() && BN_num_bits(exponent.value().get()) <= OPENSSL_RSA_MAX_PUBEXP_BITS,
+                CKR_TEMPLATE_INCONSISTENT));
+    P11EMU_TRY(check(EVP_PKEY_CTX_set1_rsa_keygen_pubexp(context.get(), exponent.value().get())));
   }
   return generate(*context);
 }

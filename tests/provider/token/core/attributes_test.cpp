@@ -69,7 +69,9 @@ TEST_P(ObjectAttributes, AChangeIsMadeWholeOrNotAtAll) {
                                            {CKA_LOCAL, true}}) {
     EXPECT_RV(try_set(object, {{CKA_LABEL, "after"}, fixed}), CKR_ATTRIBUTE_READ_ONLY);
   }
-  EXPECT_RV(try_set(object, {{CKA_MODULUS, "x"}}), CKR_ATTRIBUTE_TYPE_INVALID);
+  // "Modifying objects" has the same errors as "Creating objects".
+  EXPECT_RV(try_set(object, {{CKA_MODULUS, "x"}}), CKR_TEMPLATE_INCONSISTENT);
+  EXPECT_RV(try_set(object, {{CKA_VENDOR_DEFINED, "x"}}), CKR_ATTRIBUTE_TYPE_INVALID);
   EXPECT_EQ(client().attribute(object, CKA_LABEL), bytes_of("before"));
 }
 

@@ -28,6 +28,7 @@ TEST_F(Creation, ABadTemplateNamesItsFaultAndMakesNothing) {
       {aes_key({{CKA_VALUE, "too short"}}), CKR_ATTRIBUTE_VALUE_INVALID},
       {certificate({{CKA_CHECK_VALUE, "bad"}}), CKR_ATTRIBUTE_VALUE_INVALID},
       {certificate({{CKA_CERTIFICATE_CATEGORY, CK_ULONG{4}}}), CKR_ATTRIBUTE_VALUE_INVALID},
+      {certificate({{CKA_JAVA_MIDP_SECURITY_DOMAIN, CK_ULONG{4}}}), CKR_ATTRIBUTE_VALUE_INVALID},
       {aes_key({{CKA_VENDOR_DEFINED + 1, "x"}}), CKR_ATTRIBUTE_TYPE_INVALID},
       {aes_key({{CKA_MODULUS, "x"}}), CKR_TEMPLATE_INCONSISTENT},
       {aes_key({{CKA_KEY_TYPE, CKK_RSA}}), CKR_TEMPLATE_INCONSISTENT},
@@ -105,7 +106,25 @@ TEST_F(Creation, ACertificateGetsItsCheckValue) {
   // FIPS 180's SHA-1 of "abc" starts with these bytes.
   EXPECT_EQ(client().attribute(client().create(certificate()), CKA_CHECK_VALUE),
             from_hex("a9993e"));
-  EXPECT_OK(try_create(certificate({{CKA_VALUE, ""}, {CKA_URL, "elsewhere"}})));
+}
+
+// The footnotes of "X.509 public key certificate objects".
+TEST_F(Creation, ACertificateWithAUrlNeedsBothHashes) {
+  const Attributes remote = certificate(
+      {{CKA_VALUE, ""}, {CKA_URL, "elsewhere"}, {CKA_HASH_OF_SUBJECT_PUBLIC_KEY, Bytes(20)}});
+  EXPECT_RV(try_create(remote), CKR_TEMPLATE_INCOMPLETE);
+  EXPECT_OK(try_create(remote + Attributes{{CKA_HASH_OF_ISSUER_PUBLIC_KEY, Bytes(20)}}));
+}
+
+// As "X.509 attribute certificate objects" lists them.
+TEST_F(Creation, AnAttributeCertificateHasThreeAttributesToChange) {
+  const auto object = client().create({{CKA_CLASS, CKO_CERTIFICATE},
+                                       {CKA_CERTIFICATE_TYPE, CK_ULONG{CKC_X_509_ATTR_CERT}},
+                                       {CKA_OWNER, "owner"},
+                                       {CKA_VALUE, "abc"}});
+  EXPECT_OK(
+      try_set(object, {{CKA_AC_ISSUER, "a"}, {CKA_SERIAL_NUMBER, "b"}, {CKA_ATTR_TYPES, "c"}}));
+  EXPECT_RV(try_set(object, {{CKA_OWNER, "other"}}), CKR_ATTRIBUTE_READ_ONLY);
 }
 
 TEST_F(Creation, AUsersAlteredCopyOfAFixedTrustedKeyIsNotTrusted) {

@@ -81,5 +81,13 @@ TEST_F(Pins, NewOnesHaveTheAdvertisedLengths) {
   EXPECT_RV(init_pin("123"), CKR_PIN_LEN_RANGE);
 }
 
+// CKR_USER_PIN_NOT_INITIALIZED "can only be returned by C_Login and C_LoginUser".
+TEST_F(Pins, NoPinIsRightBeforeTheUserHasOne) {
+  ASSERT_OK(p11()->C_CloseAllSessions(0));
+  ASSERT_OK(init_token(0, "again"));
+  EXPECT_RV(p11()->C_SetPIN(client().open_session(), pointer(kUserPin), 4, pointer(kUserPin), 4),
+            CKR_PIN_INCORRECT);
+}
+
 }  // namespace
 }  // namespace p11emu::test

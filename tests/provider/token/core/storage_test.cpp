@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <random>
 
 #include "tests/provider/token/core/token_test.h"
 
@@ -95,13 +96,29 @@ TEST_F(Storage, NothingSecretIsInTheFiles) {
   }
 }
 
-TEST_F(Storage, ADestroyedObjectIsErased) {
-  client().create(aes_key({{CKA_TOKEN, true}, {CKA_PRIVATE, false}}));
-  restart();
-  ASSERT_TRUE(on_disk(aes_value()));
-  ASSERT_OK(p11()->C_DestroyObject(session(), only({})));
-  stop();
-  EXPECT_FALSE(on_disk(aes_value()));
+TEST_F(Storage, ADestroyedPublicObjectIsErasedAtOnce) {
+  std::mt19937 random(1);
+  std::vector<std::pair<CK_OBJECT_HANDLE, Bytes>> objects;
+  for (std::uint32_t seed = 0; seed < 80; ++seed) {
+    const Bytes marker = seeded_bytes(16, seed);
+    Bytes value(random() % (seed % 10 == 0 ? 9000 : 500));
+    value.insert(value.end(), marker.begin(), marker.end());
+    objects.emplace_back(client().create(data_object("", {{CKA_TOKEN, true}, {CKA_VALUE, value}})),
+                         marker);
+  }
+  std::ranges::shuffle(objects, random);
+  ASSERT_TRUE(on_disk(objects.front().second));
+  for (const auto& [object, marker] : objects) {
+    ASSERT_OK(p11()->C_DestroyObject(session(), object));
+    EXPECT_FALSE(on_disk(marker));
+  }
+}
+
+TEST_F(Storage, AReplacedPublicValueIsErasedAtOnce) {
+  const auto note = client().create(data_object("", {{CKA_TOKEN, true}, {CKA_VALUE, "old value"}}));
+  ASSERT_TRUE(on_disk(bytes_of("old value")));
+  ASSERT_OK(try_set(note, {{CKA_VALUE, "new"}}));
+  EXPECT_FALSE(on_disk(bytes_of("old value")));
 }
 
 TEST_F(Storage, ALargeValueComesBackWhole) {
@@ -190,18 +207,44 @@ TEST_F(Storage, ADamagedPageStopsWritesElsewhere) {
   EXPECT_TRUE(sandbox_.read(database()) == damaged);
 }
 
-TEST_F(Storage, AFlippedBitInAKeyIsAnErrorAndNotAnotherKey) {
-  client().create(aes_key({{CKA_TOKEN, true}, {CKA_PRIVATE, false}}));
-  client().create(aes_key({{CKA_TOKEN, true}, {CKA_LABEL, "intact"}}));
-  edit_database([](std::string& bytes) {
-    const Bytes value = aes_value();
-    bytes.at(bytes.find(std::string(value.begin(), value.end()))) ^= 1;
-  });
-  restart();
-  EXPECT_RV(try_encrypt(only({{CKA_PRIVATE, false}})), CKR_DEVICE_ERROR);
-  // The index leads to this one without the other being read.
-  EXPECT_OK(try_encrypt(only({{CKA_LABEL, "intact"}})));
+// With one key, labelled "altered", in which a bit has flipped, and one labelled "intact".
+class AlteredKey : public Storage, public testing::WithParamInterface<bool> {
+ protected:
+  AlteredKey() {
+    const Attributes key = aes_key({{CKA_TOKEN, true}, {CKA_PRIVATE, GetParam()}});
+    client().create(key + Attributes{{CKA_LABEL, "altered"}, {CKA_DESTROYABLE, false}});
+    client().create(key + Attributes{{CKA_LABEL, "intact"}});
+    edit_database([](std::string& bytes) {
+      // The first row of a page is at its end, and a row ends with the body.
+      constexpr std::size_t kPageSize = 4096;
+      constexpr std::size_t kObjectsPage = 4;
+      bytes.at(kObjectsPage * kPageSize - 40) ^= 1;
+    });
+    restart();
+  }
+};
+
+TEST_P(AlteredKey, IsAnErrorAndNotAnotherKey) {
+  const auto altered = only({{CKA_LABEL, "altered"}, {CKA_CLASS, CKO_SECRET_KEY}});
+  EXPECT_RV(try_encrypt(altered), CKR_DEVICE_ERROR);
+  EXPECT_RV(try_get(altered), CKR_DEVICE_ERROR);
+  EXPECT_RV(try_set(altered, {{CKA_LABEL, "mended"}}), CKR_DEVICE_ERROR);
 }
+
+TEST_P(AlteredKey, SpoilsNoSearch) {
+  EXPECT_EQ(client().find({{CKA_CLASS, CKO_SECRET_KEY}}).size(), 2);
+  EXPECT_OK(try_encrypt(only({{CKA_KEY_TYPE, CKK_AES}})));
+}
+
+TEST_P(AlteredKey, CanBeDestroyedInASessionThatMayWrite) {
+  const auto altered = only({{CKA_LABEL, "altered"}});
+  EXPECT_RV(p11()->C_DestroyObject(client().open_session(0), altered), CKR_SESSION_READ_ONLY);
+  EXPECT_OK(p11()->C_DestroyObject(session(), altered));
+  restart();
+  EXPECT_OK(try_encrypt(only({})));
+}
+
+INSTANTIATE_TEST_SUITE_P(PublicAndPrivate, AlteredKey, testing::Bool());
 
 TEST_F(Storage, ATokenOfFormat1Opens) {
   stop();

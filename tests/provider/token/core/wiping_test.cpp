@@ -70,10 +70,40 @@ class Wiping : public TokenTest {
   }
 };
 
-TEST_F(Wiping, ADestroyedKeyIsGone) {
-  Secret value = make_secret(1);
+TEST_F(Wiping, ADestroyedKeyLeavesEverySessionThatUsedIt) {
+  const CK_SESSION_HANDLE other = client().open_session();
+  for (const bool stored : {false, true}) {
+    Secret value = make_secret(1);
+    const CK_OBJECT_HANDLE key = import(value, session(), stored);
+    ASSERT_OK(try_encrypt(key, other));
+    // The other session is left with the key as it was before this.
+    ASSERT_OK(try_set(key, {{CKA_LABEL, "changed"}}));
+    ASSERT_OK(try_encrypt(key));
+    ASSERT_OK(try_encrypt(key, client().open_session()));
+    ASSERT_TRUE(in_memory(value));
+    ASSERT_OK(p11()->C_DestroyObject(session(), key));
+    EXPECT_FALSE(in_memory(value));
+  }
+}
+
+TEST_F(Wiping, ADestroyedKeyLastsUntilItsOperationEnds) {
+  Secret value = make_secret(5);
   const CK_OBJECT_HANDLE key = import(value, session(), /*stored=*/false);
-  ASSERT_TRUE(in_memory(value));
+  CK_MECHANISM ecb = mechanism(CKM_AES_ECB);
+  const Bytes expected = client().encrypt(ecb, key, Bytes(16));
+  ASSERT_OK(p11()->C_EncryptInit(session(), &ecb, key));
+  ASSERT_OK(p11()->C_DestroyObject(session(), key));
+  EXPECT_EQ(client().call(p11()->C_Encrypt, Bytes(16)), expected);
+  EXPECT_FALSE(in_memory(value));
+}
+
+TEST_F(Wiping, ADigestKeepsNothingOfAKey) {
+  Secret value = make_secret(6);
+  const CK_OBJECT_HANDLE key = import(value, session(), /*stored=*/false);
+  CK_MECHANISM sha512 = mechanism(CKM_SHA512);
+  ASSERT_OK(p11()->C_DigestInit(session(), &sha512));
+  ASSERT_OK(p11()->C_DigestKey(session(), key));
+  client().call(p11()->C_DigestFinal);
   ASSERT_OK(p11()->C_DestroyObject(session(), key));
   EXPECT_FALSE(in_memory(value));
 }
@@ -81,7 +111,9 @@ TEST_F(Wiping, ADestroyedKeyIsGone) {
 TEST_F(Wiping, ASessionKeyAndItsScheduleGoWithTheSession) {
   Secret value = make_secret(2);
   const CK_SESSION_HANDLE other = client().open_session();
-  ASSERT_OK(try_encrypt(import(value, other, /*stored=*/false), other));
+  const CK_OBJECT_HANDLE key = import(value, other, /*stored=*/false);
+  ASSERT_OK(try_encrypt(key, other));
+  ASSERT_OK(try_encrypt(key));
   ASSERT_TRUE(in_memory(value));
   ASSERT_OK(p11()->C_CloseSession(other));
   EXPECT_FALSE(in_memory(value));

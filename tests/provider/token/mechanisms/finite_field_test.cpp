@@ -14,7 +14,7 @@ TEST_F(FiniteFields, LibcryptoAcceptsDsaSignatures) {
       {"SHA3-256", CKM_DSA_SHA3_256}, {"SHA3-384", CKM_DSA_SHA3_384},
       {"SHA3-512", CKM_DSA_SHA3_512}};
   const Bytes data = seeded_bytes(200);
-  for (const auto& [bits, signature_size] : {std::pair{512U, 40U}, {1024U, 40U}, {2048U, 64U}}) {
+  for (const auto& [bits, signature_size] : {std::pair{512U, 40U}, {1024U, 40U}, {2048U, 56U}}) {
     const KeyPair pair = dsa_pair(bits);
     const auto peer = reference::public_key(client, pair.private_key);
     for (const auto& [name, type] : hashes) {

@@ -193,10 +193,11 @@ TEST_F(Rsa, GeneratesWhatWasAskedFor) {
     EXPECT_RV(try_generate_pair(CKM_RSA_PKCS_KEY_PAIR_GEN, {{CKA_MODULUS_BITS, bits}}),
               CKR_ATTRIBUTE_VALUE_INVALID);
   }
+  // The code that "PKCS #1 RSA key pair generation" names.
   for (const Bytes& bad : {Bytes{0}, Bytes{1}, Bytes{4}, Bytes(9, 1)}) {
     EXPECT_RV(try_generate_pair(CKM_RSA_PKCS_KEY_PAIR_GEN,
                                 {{CKA_MODULUS_BITS, CK_ULONG{1024}}, {CKA_PUBLIC_EXPONENT, bad}}),
-              CKR_ATTRIBUTE_VALUE_INVALID);
+              CKR_TEMPLATE_INCONSISTENT);
   }
 }
 
