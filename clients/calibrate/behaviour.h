@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "clients/analysis/dual_verdict.h"
+#include "clients/load/saturation.h"
 #include "emulator/algorithm.h"
 
 namespace p11emu::clients {
@@ -21,10 +22,17 @@ struct StepTimings {
   std::optional<Duration> update;
 };
 
+// The time of an operation when the host does not hold it up.
+struct QuickTime {
+  Duration time{};
+  // Half the width of its 95% interval.
+  Duration uncertainty{};
+};
+
 // An operation at a size where a burst or a request may end, and just past it.
 struct Edge {
-  Summary at;
-  Summary past;
+  QuickTime at;
+  QuickTime past;
 };
 
 struct StaircaseTimings {
@@ -43,6 +51,8 @@ struct LoadTiming {
   Duration alone{};
   std::size_t callers = 1;
   double per_second = 0;
+  // Unless it is the device, the device can do at least this much.
+  Limit limit = Limit::kDevice;
 };
 
 // The longest C_DigestEncryptUpdate that was timed.

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "clients/bench/host_limits.h"
-#include "clients/calibrate/probing/load_meter.h"
+#include "clients/calibrate/probing/thread_runner.h"
 #include "clients/calibrate/tables/algorithm_names.h"
 #include "clients/calibrate/tables/read_table.h"
 #include "clients/calibrate/tables/text.h"
@@ -49,9 +49,12 @@ Report write_profile(const Destination& file, const DeviceFit& fit, const Origin
 void narrow(std::vector<SizeSweep>& sweeps, const std::vector<std::string>& names) {
   const auto covers = [](const std::string& name, const SizeSweep& sweep) {
     const auto named = find_published_algorithm(name);
+    if (!named || (named->key_bits != 0 && named->key_bits != sweep.key_bits)) {
+      return false;
+    }
     const bool is_its_hash =
-        named && named->family() == Family::kDigest && sweep.algorithm.family() == Family::kMac;
-    return named && !is_its_hash && std::ranges::count(sweep.algorithm.lookup_order(), *named) > 0;
+        named->algorithm.family() == Family::kDigest && sweep.algorithm.family() == Family::kMac;
+    return !is_its_hash && std::ranges::count(sweep.algorithm.lookup_order(), named->algorithm) > 0;
   };
   for (const std::string& name : names) {
     if (std::ranges::none_of(sweeps, std::bind_front(covers, name))) {
@@ -103,8 +106,8 @@ Report from_module(const CalibrateSettings& settings) {
   const auto before = connection.module().statistics();
   const Instant start = clock.now();
   const Duration queued_before = time_queued_for_processor();
-  auto [samples, behaviour] = probe_module(connection, settings.target.key, selection, budget,
-                                           thread_load_meter(connection));
+  auto [samples, behaviour] =
+      probe_module(connection, settings.target.key, selection, budget, thread_runners(connection));
   const Duration elapsed = clock.now() - start;
   const Duration queued = time_queued_for_processor() - queued_before;
   if (samples.rows.empty()) {

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Hides a setup cost, a FIFO and a bus in an emulated device, and has calibrate find them from
-# outside. Run it on an idle machine. BUDGET is how long it measures (default: 20s).
+# outside. BUDGET is how long it measures (default: 20s).
 # shellcheck source-path=SCRIPTDIR source=scratch-token.sh
 source "$(dirname "$0")/scratch-token.sh"
 
@@ -26,3 +26,9 @@ for term in setup round_trip fifo_depth burst_overhead bandwidth; do
   found=$(value "$term" found.toml)
   printf '%-16s %-10s %s\n' "$term" "$(value "$term" hidden.toml)" "${found:-did not show}"
 done
+cat <<'END'
+
+Timing from outside has its limits. round_trip includes all that the host adds to a request. The FIFO
+shows only if a burst costs more than the noise on the quickest calls, and the bus only with the FIFO
+or when callers queue for it. A term that does not show is counted in setup and the throughputs.
+END

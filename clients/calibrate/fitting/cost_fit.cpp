@@ -13,11 +13,11 @@ constexpr int kSteps = 50;
 // A cost per byte that adds less than this share to the longest time is none.
 constexpr double kNegligible = 1e-5;
 
-double weight_of(const SizePoint& point) { return std::pow(point.time.count() * point.noise, -2); }
-
-double bytes_of(const SizePoint& point) { return static_cast<double>(point.size.count()); }
-
 }  // namespace
+
+double freedom_of(std::span<const SizePoint> points) {
+  return std::max(1.0, static_cast<double>(points.size()) - 2);
+}
 
 double golden_section(double low, double high, int steps,
                       const std::function<double(double)>& cost) {
@@ -57,13 +57,13 @@ Line CostModel::fit(std::span<const SizePoint> points) {
     double weights = 0;
     for (const SizePoint& point : points) {
       residuals.push_back((point.time - time(costs, point.size) + costs.fixed).count());
-      sum += weight_of(point) * residuals.back();
-      weights += weight_of(point);
+      sum += point.weight() * residuals.back();
+      weights += point.weight();
     }
     costs.fixed = Duration(std::max(0.0, sum / weights));
     misfit = 0;
     for (std::size_t index = 0; index < points.size(); ++index) {
-      misfit += weight_of(points[index]) * std::pow(residuals[index] - costs.fixed.count(), 2);
+      misfit += points[index].weight() * std::pow(residuals[index] - costs.fixed.count(), 2);
     }
     return costs;
   };
@@ -72,22 +72,29 @@ Line CostModel::fit(std::span<const SizePoint> points) {
   }
   double bound = 0;
   for (const SizePoint& point : points) {
-    bound = std::max(bound, point.size.empty() ? 0 : point.time.count() / bytes_of(point));
+    bound = std::max(bound, point.size.empty() ? 0 : point.time.count() / point.bytes());
   }
   const double per_byte = golden_section(0, bound, kSteps, [&](double tried) {
     best_with(tried);
     return misfit;
   });
-  const bool counts = per_byte * bytes_of(points.back()) > points.back().time.count() * kNegligible;
+  const bool counts = per_byte * points.back().bytes() > points.back().time.count() * kNegligible;
   return best_with(counts ? per_byte : 0);
 }
 
 double CostModel::misfit(const Line& costs, std::span<const SizePoint> points) {
   double sum = 0;
   for (const SizePoint& point : points) {
-    sum += weight_of(point) * std::pow((point.time - time(costs, point.size)).count(), 2);
+    sum += point.weight() * std::pow((point.time - time(costs, point.size)).count(), 2);
   }
   return sum;
+}
+
+// The chi-squared test, by Wilson and Hilferty's approximation.
+bool CostModel::bends(const Line& costs, std::span<const SizePoint> points) {
+  const double variance = 2 / (9 * freedom_of(points));
+  return misfit(costs, points) >
+         freedom_of(points) * std::pow(1 - variance + kBendDeviations * std::sqrt(variance), 3);
 }
 
 Duration CostModel::time(const Line& costs, ByteCount size, const Curve& correction) {

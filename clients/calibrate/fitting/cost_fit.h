@@ -10,6 +10,12 @@
 
 namespace p11emu::clients {
 
+// Noise alone passes for a bend once in 500 sweeps.
+inline constexpr double kBendDeviations = 2.88;
+
+// Of a fit of two costs.
+double freedom_of(std::span<const SizePoint> points);
+
 // The argument between `low` and `high` at which `cost`, which has one dip, is least.
 double golden_section(double low, double high, int steps,
                       const std::function<double(double)>& cost);
@@ -27,6 +33,8 @@ class CostModel {
   // point's noise. Takes at least one point.
   Line fit(std::span<const SizePoint> points);
   double misfit(const Line& costs, std::span<const SizePoint> points);
+  // Whether the points are further from the costs than their noise explains.
+  bool bends(const Line& costs, std::span<const SizePoint> points);
 
   Duration time(const Line& costs, ByteCount size, const Curve& correction = {});
   // The key under which a correction applies at this size. Empty if none can, as the request has

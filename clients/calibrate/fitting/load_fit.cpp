@@ -8,12 +8,18 @@
 namespace p11emu::clients {
 namespace {
 
-// What a further engine and a limiting bus must take off the misfit: errors of 1% and of 3%.
-constexpr double kPriceOfEngine = 1e-4;
+// What a further engine and a limiting bus must take off the misfit: errors of 0.5% and of 3%.
+constexpr double kPriceOfEngine = 2e-5;
 constexpr double kPriceOfBus = 1e-3;
+// The host may disturb a load unnoticed. Among this many, the one that is furthest off adds no more
+// than an error of 4% would.
+constexpr std::size_t kLoadsToForgiveOne = 4;
+constexpr double kPriceOfOddLoad = 1.6e-3;
 constexpr double kMostShareOnBus = 0.75;
 // Callers never keep a device quite busy, so a shorter round trip may be none.
 constexpr double kShortestTripShare = 0.01;
+
+bool is_held_back_by_host(const LoadTiming& load) { return load.limit == Limit::kHostCores; }
 
 Breakdown parts_of(const Profile& hardware, const LoadTiming& load) {
   return break_down(hardware, single_part_calls(load.algorithm, load.size, load.key_bits));
@@ -26,6 +32,8 @@ struct Load {
   Duration away;
   Duration bursts;
   ByteCount moved;
+  // The device may be faster.
+  bool is_lower_bound;
 
   // Callers that get through less than a lone one are in each other's way on the host.
   [[nodiscard]] Duration interval() const {
@@ -33,17 +41,24 @@ struct Load {
   }
 };
 
+// The sum of the squared logarithms of predicted over measured throughput.
 double misfit_of(const Sharing& sharing, std::span<const Load> loads) {
   double misfit = 0;
+  double worst = 0;
   for (const Load& load : loads) {
     const Duration service = load.away - sharing.round_trip * load.requests;
     const Duration bus = load.bursts + load.moved / sharing.bus;
     const Duration interval =
         std::max({load.timing.alone / static_cast<double>(load.timing.callers),
                   service / sharing.engines, bus});
-    misfit += std::pow(std::log(interval / load.interval()), 2);
+    if (load.interval() < interval || !load.is_lower_bound) {
+      const double error = std::pow(std::log(interval / load.interval()), 2);
+      misfit += error;
+      worst = std::max(worst, error);
+    }
   }
-  return misfit;
+  return loads.size() < kLoadsToForgiveOne ? misfit
+                                           : misfit - std::max(0.0, worst - kPriceOfOddLoad);
 }
 
 }  // namespace
@@ -54,11 +69,13 @@ Sharing fit_sharing(Profile hardware, std::span<const LoadTiming> timings, Durat
   std::vector<ByteRate> buses = {hardware.bus.bandwidth};
   const bool bus_is_known = std::isfinite(hardware.bus.bandwidth.per_second);
   hardware.bus.bandwidth = {};
+  // If it held back all of them, the work may be the host's own, as in a software token.
+  const bool shows_device = !std::ranges::all_of(timings, is_held_back_by_host);
   for (const LoadTiming& timing : timings) {
     const Breakdown parts = parts_of(hardware, timing);
-    const Load& load =
-        loads.emplace_back(Load{timing, static_cast<double>(parts.requests),
-                                timing.alone - parts.driver_call, parts.bus, parts.in + parts.out});
+    const Load& load = loads.emplace_back(
+        Load{timing, static_cast<double>(parts.requests), timing.alone - parts.driver_call,
+             parts.bus, parts.in + parts.out, shows_device && is_held_back_by_host(timing)});
     longest_trip = std::max(shortest_trip, std::min(longest_trip, load.away / load.requests));
     if (!bus_is_known && load.interval() > load.bursts && timing.key_bits == 0) {
       buses.push_back(
@@ -75,8 +92,7 @@ Sharing fit_sharing(Profile hardware, std::span<const LoadTiming> timings, Durat
   });
 
   Sharing best{.round_trip = shortest_trip, .bus = buses[0]};
-  double least = best.misfit = misfit_of(best, loads);
-  least += kPriceOfEngine;
+  double least = misfit_of(best, loads) + kPriceOfEngine;
   for (std::uint32_t engines = 1; engines <= kMaxEnginesOfAKind; ++engines) {
     // Each candidate makes the engines the exact limit of one load.
     std::vector<Duration> trips = {shortest_trip};
@@ -88,10 +104,9 @@ Sharing fit_sharing(Profile hardware, std::span<const LoadTiming> timings, Durat
     }
     for (const ByteRate bus : buses) {
       for (const Duration trip : trips) {
-        Sharing sharing{engines, trip, bus};
-        sharing.misfit = misfit_of(sharing, loads);
-        const double price =
-            sharing.misfit + engines * kPriceOfEngine + (bus == buses[0] ? 0 : kPriceOfBus);
+        const Sharing sharing{engines, trip, bus};
+        const double price = misfit_of(sharing, loads) + engines * kPriceOfEngine +
+                             (bus == buses[0] ? 0 : kPriceOfBus);
         if (price < least) {
           best = sharing;
           least = price;

@@ -14,12 +14,11 @@ struct Sharing {
   Duration round_trip{};
   // Unlimited unless the bus is what callers queue for.
   ByteRate bus;
-  // The sum of the squared logarithms of predicted over measured throughput.
-  double misfit = 0;
 };
 
 // The simplest sharing that explains the loads, with a round trip between the two bounds. A bus
-// whose bandwidth `hardware` has is kept.
+// whose bandwidth `hardware` has is kept. Where the host held back only some of the loads, those
+// count as the least that the device can do.
 Sharing fit_sharing(Profile hardware, std::span<const LoadTiming> timings, Duration shortest_trip,
                     Duration longest_trip);
 

@@ -1,9 +1,12 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "clients/calibrate/fitting/device_fit.h"
 #include "clients/calibrate/fitting/load_fit.h"
+#include "clients/calibrate/fitting/pipeline.h"
 #include "clients/calibrate/fitting/staircase.h"
 
 namespace p11emu::clients {
@@ -19,13 +22,6 @@ constexpr double kLeastJitter = 0.01;
 constexpr double kMostJitter = 1;
 constexpr std::size_t kFewestSamplesForJitter = 8;
 
-// The search for the bus's bandwidth, in bytes a second, and what it must take off chi-squared.
-constexpr double kSlowestBus = 1e4;
-constexpr double kFastestBus = 1e11;
-constexpr double kBusStep = 1.4;
-constexpr int kBusRefinements = 12;
-constexpr double kLeastGain = 10;
-
 class ModuleFitter {
  public:
   ModuleFitter(std::vector<SizeSweep> sweeps, const Behaviour& behaviour)
@@ -39,7 +35,11 @@ class ModuleFitter {
     // The times under load may show the bus, and the bus changes the costs.
     hardware_.bus.bandwidth = share(loads(/*public_key=*/false), rough_trip_).bus;
     if (!bus_is_known() && hardware_.bus.fifo_depth) {
-      find_bus_in_pipeline();
+      std::vector<SizeSweep> on_device = {sweep_of(*seen_.staircase)};
+      std::ranges::copy_if(sweeps_, std::back_inserter(on_device), [this](const SizeSweep& sweep) {
+        return is_bulk(sweep.algorithm) && !is_on_host(sweep);
+      });
+      hardware_.bus.bandwidth = bus_in_pipeline(hardware_, on_device);
     }
     fit_sweeps();
     split_trip();
@@ -74,10 +74,17 @@ class ModuleFitter {
 
   [[nodiscard]] std::vector<LoadTiming> loads(bool public_key) const {
     std::vector<LoadTiming> chosen;
-    std::ranges::copy_if(seen_.loads, std::back_inserter(chosen), [&](const LoadTiming& load) {
-      const auto sweep = std::ranges::find(sweeps_, load.algorithm, &SizeSweep::algorithm);
-      return (load.key_bits != 0) == public_key && !is_on_host(*sweep);
-    });
+    for (LoadTiming load : seen_.loads) {
+      const auto sweep = std::ranges::find_if(sweeps_, [&](const SizeSweep& each) {
+        return each.algorithm == load.algorithm && each.key_bits == load.key_bits;
+      });
+      if ((load.key_bits != 0) == public_key && !is_on_host(*sweep)) {
+        // Throughput goes by the mean, which the sweeps hold once the jitter is known.
+        const auto point = std::ranges::find(sweep->points, load.size, &SizePoint::size);
+        load.alone = point->time;
+        chosen.push_back(load);
+      }
+    }
     return chosen;
   }
 
@@ -101,35 +108,6 @@ class ModuleFitter {
     if (init > std::max({kShortestTrip, seen_.call * kLeastShareOfTrip, rough_trip_ / 4})) {
       hardware_.driver.init = InitMode::kRequest;
       rough_trip_ = std::min(rough_trip_, init);
-    }
-  }
-
-  // Up to the FIFO's depth, moving and computing add up; beyond it they overlap. The bend between
-  // the two shows the share of each.
-  void find_bus_in_pipeline() {
-    const auto misfit = [this](double log_rate) {
-      Profile tried = hardware_;
-      tried.bus.bandwidth = {std::exp(log_rate)};
-      double sum = 0;
-      for (const SizeSweep& sweep : sweeps_) {
-        if (is_bulk(sweep.algorithm) && !is_on_host(sweep)) {
-          CostModel model(tried, sweep, /*on_host=*/false);
-          sum += model.misfit(model.fit(sweep.points), sweep.points);
-        }
-      }
-      return sum;
-    };
-    const double step = std::log(kBusStep);
-    std::vector<double> candidates = {std::log(kFastestBus)};
-    while (candidates.back() > std::log(kSlowestBus)) {
-      candidates.push_back(candidates.back() - step);
-    }
-    std::vector<double> misfits;
-    std::ranges::transform(candidates, std::back_inserter(misfits), misfit);
-    const double near = candidates[std::ranges::min_element(misfits) - misfits.begin()];
-    const double best = golden_section(near - step, near + step, kBusRefinements, misfit);
-    if (misfit(best) < std::min(misfits[0] - kLeastGain, misfits[0] / 4)) {
-      hardware_.bus.bandwidth = {std::exp(best)};
     }
   }
 
@@ -195,9 +173,9 @@ class ModuleFitter {
     const Duration trip = hardware_.bus.round_trip;
     for (const LoadTiming& load : loads(/*public_key=*/true)) {
       const std::uint32_t count = fit_sharing(hardware_, {&load, 1}, trip, trip).engines;
-      // With all callers served at once, there may be more engines than they could show.
+      // Unless the device was the limit, it may have more engines than the callers could show.
       const std::uint32_t main = hardware_.engines[kMainEngine].count;
-      if (count == main || (count < main && count >= load.callers)) {
+      if (count == main || (count < main && load.limit != Limit::kDevice)) {
         continue;
       }
       const std::string_view name = load.algorithm.name();
@@ -235,11 +213,30 @@ class ModuleFitter {
 
   void assume(std::string sentence) { fit_.assumptions.push_back(std::move(sentence)); }
 
+  void state_limits(const std::vector<LoadTiming>& loads, std::string_view kind) {
+    const auto count = [&](Limit limit) {
+      return std::ranges::count(loads, limit, &LoadTiming::limit);
+    };
+    if (!loads.empty() && count(Limit::kDevice) == 0) {
+      assume(fmt::format(
+          "The host's cores or the number of callers limited all {} loads, so the device may do "
+          "more at once than the profile says.",
+          kind));
+    } else if (count(Limit::kHostCores) > 0) {
+      assume(fmt::format(
+          "The host's cores limited {} of {} {} loads, so the engines and the round trip come from "
+          "the others.",
+          count(Limit::kHostCores), loads.size(), kind));
+    }
+  }
+
   void state_assumptions() {
     assume(seen_.loads.empty()
                ? "Several callers were not measured, so one engine is assumed, and setup includes "
                  "the driver's cost for a request and the round trip."
                : "round_trip includes the driver's cost for a request: callers overlap in both.");
+    state_limits(loads(/*public_key=*/false), "bulk");
+    state_limits(loads(/*public_key=*/true), "public-key");
     assume(bus_is_known() ? "Each throughput includes the driver's copying."
                           : "The bus's bandwidth did not show, so each throughput includes the "
                             "bus and the driver's copying.");

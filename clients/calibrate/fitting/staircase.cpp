@@ -1,11 +1,18 @@
 #include "clients/calibrate/fitting/staircase.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace p11emu::clients {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr double kQuickShare = 0.15;
+// Fewer samples than this say nothing about their own spread.
+constexpr std::size_t kFewestSamples = 3;
+constexpr double kAssumedSpread = 0.05;
+constexpr double kLeastNoise = 0.0005;
 
 // A lower step may be the host's own: its caches, its copying or its timer.
 constexpr Duration kLowestStep = 60ns;
@@ -23,12 +30,11 @@ struct Step {
 // The rise just past `size`, less what the further bytes explain.
 Step step_at(const StaircaseTimings& timings, ByteCount size) {
   const Edge& edge = timings.edges.at(size);
-  Duration for_bytes = edge.at.median * (timings.step / size);
+  Duration for_bytes = edge.at.time * (timings.step / size);
   if (const auto twice = timings.edges.find(size * 2); twice != timings.edges.end()) {
-    for_bytes =
-        (twice->second.at.median - edge.past.median) * (timings.step / (size - timings.step));
+    for_bytes = (twice->second.at.time - edge.past.time) * (timings.step / (size - timings.step));
   }
-  return {edge.past.median - edge.at.median - std::max(Duration::zero(), for_bytes),
+  return {edge.past.time - edge.at.time - std::max(Duration::zero(), for_bytes),
           edge.at.uncertainty + edge.past.uncertainty};
 }
 
@@ -36,7 +42,7 @@ Step step_at(const StaircaseTimings& timings, ByteCount size) {
 bool is_step(const StaircaseTimings& timings, ByteCount size) {
   const Step step = step_at(timings, size);
   const Duration lowest =
-      std::max({kLowestStep, timings.edges.at(size).at.median * kLowestStepShare, step.noise});
+      std::max({kLowestStep, timings.edges.at(size).at.time * kLowestStepShare, step.noise});
   if (step.height < lowest || !timings.edges.contains(size * 2)) {
     return false;
   }
@@ -45,6 +51,33 @@ bool is_step(const StaircaseTimings& timings, ByteCount size) {
 }
 
 }  // namespace
+
+QuickTime quick_time_of(std::vector<Duration> samples) {
+  std::ranges::sort(samples);
+  const auto count = static_cast<double>(samples.size());
+  // The number of samples below the true quantile is binomial.
+  const auto ranked = [&](double deviations) {
+    const double rank =
+        count * kQuickShare + deviations * std::sqrt(count * kQuickShare * (1 - kQuickShare));
+    return samples[static_cast<std::size_t>(std::clamp(rank, 0.0, count - 1))];
+  };
+  return {ranked(0), samples.size() < kFewestSamples
+                         ? ranked(0) * kAssumedSpread
+                         : (ranked(kIntervalDeviations) - ranked(-kIntervalDeviations)) / 2};
+}
+
+SizeSweep sweep_of(const StaircaseTimings& timings) {
+  SizeSweep sweep{timings.algorithm};
+  const auto add = [&](ByteCount size, const QuickTime& quick) {
+    const double noise = quick.uncertainty / kIntervalDeviations / quick.time;
+    sweep.points.push_back({size, quick.time, std::max(kLeastNoise, noise)});
+  };
+  for (const auto& [size, edge] : timings.edges) {
+    add(size, edge.at);
+    add(size + timings.step, edge.past);
+  }
+  return sweep;
+}
 
 void fit_staircase(Profile& hardware, const StaircaseTimings& timings, Duration trip) {
   for (const auto& [size, edge] : timings.edges) {

@@ -19,7 +19,6 @@ constexpr std::size_t kFewestRepeats = 3;
 // error of a median over that of a mean.
 constexpr double kDeviationsInMad = 1.4826;
 constexpr double kMedianInefficiency = 1.2533;
-constexpr double kErrorsInInterval = 4;
 constexpr double kWidestPair = 1.25;
 
 constexpr std::size_t kMostSizes = 96;
@@ -45,7 +44,7 @@ SizePoint point_of(std::span<const Sample* const> samples) {
   point.confirmed = samples.size() >= kFewestRepeats;
   if (middle.interval && middle.interval->high > middle.interval->low) {
     const Duration width = middle.interval->high - middle.interval->low;
-    point.noise = std::max(point.noise, width / point.time / kErrorsInInterval);
+    point.noise = std::max(point.noise, width / 2 / point.time / kIntervalDeviations);
     point.confirmed = true;
   }
   point.noise = std::max(point.noise, point.confirmed ? kLeastNoise : kNoiseWithoutRepeats);

@@ -1,12 +1,16 @@
 // Samples, gathered into one time for each algorithm and size.
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <vector>
 
 #include "clients/calibrate/samples.h"
 
 namespace p11emu::clients {
+
+// Standard errors in half a 95% interval.
+inline constexpr double kIntervalDeviations = 1.96;
 
 struct SizePoint {
   ByteCount size;
@@ -18,6 +22,10 @@ struct SizePoint {
   std::size_t samples = 1;
   // Repeats bear it out, so it is no accident however far off it lies.
   bool confirmed = false;
+
+  [[nodiscard]] double bytes() const { return static_cast<double>(size.count()); }
+  // Of its squared error, in a fit.
+  [[nodiscard]] double weight() const { return std::pow(time.count() * noise, -2); }
 };
 
 struct SizeSweep {

@@ -2,7 +2,7 @@
 // method.
 #pragma once
 
-#include "clients/calibrate/fitting/cost_fit.h"
+#include "clients/calibrate/fitting/correction.h"
 
 namespace p11emu::clients {
 
@@ -16,12 +16,14 @@ struct SweepFit {
   Line margins;
   double trips = 0;
   // Empty unless the times bend away from the costs by more than their noise.
-  Curve correction;
+  Correction correction;
   // The largest share of a time that the correction makes up.
   double bend = 0;
   std::vector<ByteCount> outliers;
   // The relative error at each inner size, of a fit that did not see it.
   std::map<ByteCount, double> held_out;
+
+  [[nodiscard]] std::optional<double> median_held_out_error() const;
 };
 
 SweepFit fit_sweep(const Profile& hardware, const SizeSweep& sweep, bool on_host);

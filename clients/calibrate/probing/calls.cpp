@@ -37,7 +37,8 @@ Variant within(const std::vector<NamedStep>& sequence, std::size_t timed, double
           .after_each = std::bind_front(run, timed + 1, sequence.size())};
 }
 
-bool time_sequence(Workshop& shop, const std::vector<NamedStep>& sequence, const Budget& budget) {
+// Names each call that the budget leaves out.
+void time_sequence(Workshop& shop, const std::vector<NamedStep>& sequence, const Budget& budget) {
   Sampler sampler = shop.bench.sampler("management calls", budget);
   const Duration expected =
       shop.bench.small_operation * kSlowestManagement * static_cast<double>(sequence.size());
@@ -45,13 +46,14 @@ bool time_sequence(Workshop& shop, const std::vector<NamedStep>& sequence, const
   for (std::size_t index = 0; index < sequence.size(); ++index) {
     if (const auto id = sampler.add(within(sequence, index, kManagementTolerance), expected)) {
       ids[sequence[index].function] = *id;
+    } else {
+      shop.note_out_of_budget(sequence[index].function);
     }
   }
   sampler.refine();
   for (const auto& [function, id] : ids) {
     shop.found.behaviour.management[function] = sampler.summary(id).median;
   }
-  return ids.size() == sequence.size();
 }
 
 }  // namespace
@@ -170,8 +172,10 @@ void probe_management(Workshop& shop, const Budget& budget) {
       {P11EMU_STEP(C_GetTokenInfo, slot, &token_info)}};
   std::size_t left = sequences.size();
   for (const std::vector<NamedStep>& sequence : sequences) {
-    shop.attempt(sequence[0].function,
-                 [&] { return time_sequence(shop, sequence, budget.first_of(left)); });
+    shop.attempt(sequence[0].function, [&] {
+      time_sequence(shop, sequence, budget.first_of(left));
+      return true;
+    });
     --left;
   }
 }

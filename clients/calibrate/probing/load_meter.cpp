@@ -1,95 +1,130 @@
 #include "clients/calibrate/probing/load_meter.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-
-#include "clients/load/callers.h"
-#include "clients/load/saturation.h"
-#include "emulator/profile.h"
+#include <cmath>
 
 namespace p11emu::clients {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMostCallers = 64;
-// Twice the callers must bring this much more, or the device is saturated. One run may have been
-// held up by the host, so it takes two in a row to tell.
-constexpr double kLeastGain = 1.1;
-constexpr int kRunsWithoutGain = 2;
+// The queue is deep enough when a caller waits this many times as long as a lone one, and so long
+// that the device stays busy while the host is held up.
+constexpr double kQueuedOverAlone = 3;
+constexpr Duration kShortestQueue = 10ms;
+constexpr double kMostGrowth = 4;
+constexpr double kLeastGrowth = 1.25;
+
+// In a cycle, each caller does one operation. The search for the number of callers uses short runs,
+// which count only if they are clearly better.
+constexpr double kCyclesInSearchRun = 2;
+constexpr double kTrustInSearchRun = 0.85;
+constexpr double kCyclesInFinalRun = 6;
+constexpr Duration kShortestFinalRun = 200ms;
 // The host can only lower the throughput, so the best of these counts.
 constexpr int kFinalRuns = 3;
-// The search for the number of callers uses short runs, and leaves the rest for longer ones.
-constexpr double kShareOfSearchRun = 1.0 / 14;
-constexpr Duration kLongestSearchRun = 100ms;
-constexpr Duration kLongestRun = 250ms;
-// Starting and stopping idles the device for up to one operation.
-constexpr double kOperationsInSearchRun = 8;
-constexpr double kOperationsInRun = 60;
+// Every return is kept in memory.
+constexpr double kMostOperationsOfEach = 1e5;
 
-std::optional<LoadTiming> measure(const Connection& connection, const LoadTask& task,
-                                  const Budget& budget, std::vector<std::string>& notes) {
-  LoadTiming timing = task.timing;
-  const std::size_t most = std::clamp<std::size_t>(
-      session_limit_of(connection.token()).value_or(kMaxSessions) / 2, 2, kMostCallers);
-  ThreadCallers callers(connection, task.operations);
-  std::vector<ThroughputPoint> points = {{1, 1 / to_seconds(timing.alone)}};
-  // A run ends once every caller has returned, and at worst they take turns.
-  const auto longest_run = [&](std::size_t count) {
-    return budget.remaining() -
-           from_seconds(static_cast<double>(count + 1) / points.back().per_second);
-  };
-  const auto run = [&](std::size_t count, Duration length) {
-    const LoadResult result = callers.run(count, {std::min(length, longest_run(count))});
-    return ThroughputPoint{count, result.per_second, result.runnable};
-  };
+constexpr double kLeastSteadyShare = 0.25;
+// Fewer callers than this for each operation under way may not have filled the device.
+constexpr double kCallersToFill = 1.2;
+constexpr double kShareOfBusyCores = 0.85;
+constexpr double kShareOfSpareCallers = 0.25;
 
-  const Duration search_run =
-      std::max(timing.alone * kOperationsInSearchRun,
-               std::min(budget.length() * kShareOfSearchRun, kLongestSearchRun));
-  timing.per_second = points[0].per_second;
-  for (int without_gain = 0; without_gain < kRunsWithoutGain;) {
-    const std::size_t wanted = std::min(points.back().callers * 2, most);
-    const std::size_t count =
-        longest_run(wanted) > timing.alone ? callers.grow_to(wanted, budget) : 0;
-    if (count <= points.back().callers) {
-      break;
-    }
-    points.push_back(run(count, std::min(search_run, budget.remaining() / 3)));
-    without_gain = points.back().per_second > timing.per_second * kLeastGain ? 0 : without_gain + 1;
-    timing.per_second = std::max(timing.per_second, points.back().per_second);
-  }
-  if (points.size() == 1) {
-    return std::nullopt;
-  }
-  timing.callers = points.back().callers;
-  for (int done = 0; done < kFinalRuns && longest_run(timing.callers) > search_run; ++done) {
-    points.back() = run(timing.callers, std::max(kLongestRun, timing.alone * kOperationsInRun));
-    timing.per_second = std::max(timing.per_second, points.back().per_second);
-  }
+// How many operations the caller had done by `time`, with a share of the one under way.
+double progress_at(const std::vector<Instant>& returns, Instant time) {
+  const auto next = std::upper_bound(returns.begin(), returns.end(), time);
+  const auto done = static_cast<double>(next - returns.begin());
+  return next == returns.end() ? done : done + (time - next[-1]) / (*next - next[-1]);
+}
 
-  const Limit limit = find_saturation(points, host_cores()).limit;
-  if (limit != Limit::kDevice) {
-    notes.push_back(fmt::format(
-        "{} at {}: with {} callers, {}, so the device may do more at once than the profile says.",
-        timing.algorithm.name(), cell_text(timing.size), timing.callers,
-        limit == Limit::kHostCores ? "the host's cores were all busy" : "throughput still rose"));
+// The callers that are not being served queue either at the device, asleep, or for the host's
+// cores. The second is usual where a driver polls through short waits: it then never has more
+// requests under way than the host has cores.
+Limit limit_of(const LoadRun& run, double parallelism) {
+  const auto callers = static_cast<double>(run.returns.size());
+  if (run.runnable > static_cast<double>(run.host_cores) * kShareOfBusyCores &&
+      run.runnable > (callers - parallelism) * kShareOfSpareCallers) {
+    return Limit::kHostCores;
   }
-  return timing;
+  return callers < parallelism * kCallersToFill ? Limit::kNotReached : Limit::kDevice;
 }
 
 }  // namespace
 
-LoadMeter thread_load_meter(const Connection& connection) {
-  return std::bind_front(measure, std::cref(connection));
+double steady_throughput(const LoadRun& run, Duration alone) {
+  Instant all_under_way = run.start;
+  Instant first_stop = Instant::max();
+  Instant end = run.start;
+  std::size_t operations = 0;
+  for (const std::vector<Instant>& returns : run.returns) {
+    all_under_way = std::max(all_under_way, returns.front());
+    first_stop = std::min(first_stop, returns.back());
+    end = std::max(end, returns.back());
+    operations += returns.size();
+  }
+  const auto over = [&](Duration time) {
+    return static_cast<double>(operations) / to_seconds(time);
+  };
+  const Duration elapsed = end - run.start;
+  // The run was very short, or a caller starved.
+  if (first_stop - all_under_way <= elapsed * kLeastSteadyShare) {
+    return over(elapsed);
+  }
+  double done = 0;
+  for (const std::vector<Instant>& returns : run.returns) {
+    done += progress_at(returns, first_stop) - progress_at(returns, all_under_way);
+  }
+  // First returns that the host held up make the next ones seem quick. But starting and stopping
+  // idle the device for no more than one operation.
+  return std::min(done / to_seconds(first_stop - all_under_way),
+                  over(std::max(elapsed - alone, elapsed / 2)));
 }
 
-std::optional<std::uint32_t> session_limit_of(const Token& token) {
-  const CK_ULONG limit = token.info.ulMaxSessionCount;
-  return limit == CK_EFFECTIVELY_INFINITE || limit > kMaxSessions
-             ? std::nullopt
-             : std::optional(static_cast<std::uint32_t>(limit));
+std::optional<LoadTiming> measure_load(LoadTiming timing, const LoadRunner& runner,
+                                       std::size_t most_callers, const Budget& budget) {
+  const Duration queue = std::max(timing.alone * kQueuedOverAlone, kShortestQueue);
+  // Between returns, going by the best run so far.
+  Duration interval = timing.alone;
+  double callers = 1;
+  double best = 0;
+  for (int final_runs = 0; final_runs < kFinalRuns;) {
+    const Duration affordable = budget.remaining() / (kCyclesInSearchRun + 1);
+    const double wanted =
+        std::clamp(std::round(std::min(queue, affordable) / interval), 2.0,
+                   std::min(callers * kMostGrowth, static_cast<double>(most_callers)));
+    const bool is_final = wanted < callers * kLeastGrowth;
+    callers = is_final ? callers : wanted;
+    // A run ends once every caller has returned.
+    const Duration cycle = interval * callers;
+    const Duration length =
+        std::min({is_final ? std::max(kShortestFinalRun, cycle * kCyclesInFinalRun)
+                           : cycle * kCyclesInSearchRun,
+                  timing.alone * kMostOperationsOfEach, budget.remaining() - cycle - interval});
+    if (length < (best == 0 ? timing.alone : cycle * (is_final ? kCyclesInSearchRun : 1))) {
+      break;
+    }
+
+    const LoadRun run = runner(static_cast<std::size_t>(callers), length);
+    if (static_cast<double>(run.returns.size()) < callers) {
+      most_callers = run.returns.size();
+      callers = static_cast<double>(most_callers);
+    }
+    if (most_callers < 2) {
+      break;
+    }
+    const double per_second = steady_throughput(run, timing.alone);
+    if (const double merit = per_second * (is_final ? 1 : kTrustInSearchRun); merit > best) {
+      best = merit;
+      interval = from_seconds(1 / per_second);
+      timing.callers = run.returns.size();
+      timing.per_second = per_second;
+      timing.limit = limit_of(run, timing.alone / interval);
+    }
+    final_runs += is_final ? 1 : 0;
+  }
+  return best > 0 ? std::optional(timing) : std::nullopt;
 }
 
 }  // namespace p11emu::clients

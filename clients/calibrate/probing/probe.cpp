@@ -6,8 +6,8 @@
 #include <array>
 
 #include "clients/bench/benchmarks.h"
-#include "clients/calibrate/probing/load_meter.h"
 #include "clients/calibrate/probing/workshop.h"
+#include "emulator/profile.h"
 
 namespace p11emu::clients {
 namespace {
@@ -15,16 +15,12 @@ namespace {
 // After a digest and a cipher, as far as the budget goes.
 constexpr std::array kFurtherAlgorithms = {"hmac-sha256", "aes-256-cbc", "aes-128-gcm",
                                            "sha1",        "sha512",      "des3-cbc"};
-constexpr std::size_t kMainSweeps = 2;
-// Beside those, the rest of the calibration counts as this many sweeps.
+// Beside the main sweeps, the rest of the calibration counts as this many sweeps.
 constexpr std::size_t kSweepsInRest = 5;
 
 // A cipher's updates cannot be gathered, so its steps are timed unless it is this much quicker
 // than the other algorithm, and so perhaps done on the host.
 constexpr double kMuchQuicker = 4;
-// Under load, the sizes at which an operation takes this many times as long as the smallest.
-constexpr std::array kLoadedTimes = {1.0, 8.0, 2.0};
-constexpr double kFewestLoadedOperations = 30;
 
 template <class Item>
 void add_once(std::vector<Item>& items, Item item) {
@@ -33,16 +29,22 @@ void add_once(std::vector<Item>& items, Item item) {
   }
 }
 
+std::optional<std::uint32_t> session_limit_of(const Token& token) {
+  const CK_ULONG limit = token.info.ulMaxSessionCount;
+  return limit == CK_EFFECTIVELY_INFINITE || limit > kMaxSessions
+             ? std::nullopt
+             : std::optional(static_cast<std::uint32_t>(limit));
+}
+
 class Prober {
  public:
   Prober(const Connection& connection, const std::optional<KeyUri>& key, Selection selection,
-         const Budget& budget, const LoadMeter& meter)
+         const Budget& budget, const RunnerMaker& runners)
       : pair_(key ? find_key_pair(connection.session(), *key) : std::nullopt),
         bench_(connection, pair_ ? std::nullopt : key, selection.bulk, budget),
-        shop_{connection, bench_},
+        shop_{connection, bench_, budget},
         selection_(std::move(selection)),
-        budget_(budget),
-        meter_(meter) {
+        runners_(runners) {
     if (selection_.empty()) {
       select_defaults();
     }
@@ -63,16 +65,20 @@ class Prober {
     if (!main_sweeps.empty()) {
       shop_.attempt("Init by itself",
                     [&] { return probe_steps(shop_, main_sweeps[0], share(12)); });
-      load(bulk_loads(main_sweeps), share(3));
+      // A digest puts the least on the bus, and a cipher the most.
+      const Budget for_loads = share(3);
+      probe_loads(shop_, bulk_loads(shop_, finest_of(main_sweeps), main_sweeps[0], for_loads),
+                  runners_, for_loads);
       probe_dual(main_sweeps);
     }
     if (!selection_.public_key.empty()) {
       probe_public_keys(shop_, selection_.public_key, pair_, share(2));
-      load(shop_.public_key_loads, share(main_sweeps.empty() ? 2 : 3));
+      probe_loads(shop_, shop_.public_key_loads, runners_, share(main_sweeps.empty() ? 2 : 3));
     }
     if (!main_sweeps.empty()) {
-      shop_.attempt("the FIFO",
-                    [&] { return probe_staircase(shop_, finest_of(main_sweeps), share(3)); });
+      shop_.attempt("the FIFO", [&] {
+        return probe_staircase(shop_, finest_of(main_sweeps), share(bulk.size() > main ? 3 : 2));
+      });
     }
     probe_management(shop_, share(5));
     if (selection_.random) {
@@ -83,7 +89,7 @@ class Prober {
   }
 
  private:
-  [[nodiscard]] Budget share(std::size_t parts) const { return budget_.first_of(parts); }
+  [[nodiscard]] Budget share(std::size_t parts) const { return shop_.budget.first_of(parts); }
 
   void select_defaults() {
     selection_.bulk = bench_.algorithms(shop_.found.samples.notes);
@@ -101,9 +107,8 @@ class Prober {
              std::size_t least_rest) {
     std::size_t left = algorithms.size();
     for (const BulkAlgorithm* algorithm : algorithms) {
-      shop_.attempt(algorithm->name, [&] {
-        return probe_sweep(shop_, *algorithm, budget_, left + rest, left + least_rest);
-      });
+      shop_.attempt(algorithm->name,
+                    [&] { return probe_sweep(shop_, *algorithm, left + rest, left + least_rest); });
       --left;
     }
   }
@@ -123,49 +128,6 @@ class Prober {
                    other.smallest() * kMuchQuicker > sweeps[0].smallest()
                ? other
                : sweeps[0];
-  }
-
-  // Small requests show the round trip, and large ones the engines or the bus.
-  std::vector<LoadTask> bulk_loads(const std::vector<Swept>& sweeps) {
-    const Duration longest = share(3).length() / kFewestLoadedOperations;
-    std::vector<LoadTask> tasks;
-    const auto add = [&](const Swept& swept, double times) {
-      auto chosen = swept.times.begin();
-      for (auto each = chosen; each != swept.times.end() && each->second <= longest; ++each) {
-        chosen = chosen->second < swept.smallest() * times ? each : chosen;
-      }
-      const BulkAlgorithm& algorithm = *swept.algorithm;
-      const LoadTiming timing{algorithm_of(algorithm), 0, chosen->first, chosen->second};
-      if (std::ranges::none_of(tasks, [&](const LoadTask& task) {
-            return task.timing.algorithm == timing.algorithm && task.timing.size == timing.size;
-          })) {
-        tasks.push_back(
-            {timing, bulk_operations(algorithm, bench_.key_for(algorithm), timing.size)});
-      }
-    };
-    for (const double times : kLoadedTimes) {
-      add(sweeps[0], times);
-    }
-    add(finest_of(sweeps), kLoadedTimes[1]);
-    return tasks;
-  }
-
-  void load(const std::vector<LoadTask>& tasks, const Budget& budget) {
-    std::size_t left = tasks.size();
-    for (const LoadTask& task : tasks) {
-      const std::string subject =
-          fmt::format("{} at {} with several callers", task.timing.algorithm.name(),
-                      cell_text(task.timing.size));
-      shop_.attempt(subject, [&] {
-        const Sampler shows_progress = bench_.sampler(subject, budget);
-        const auto timing = meter_(task, budget.first_of(left), shop_.found.samples.notes);
-        if (timing) {
-          shop_.found.behaviour.loads.push_back(*timing);
-        }
-        return timing.has_value();
-      });
-      --left;
-    }
   }
 
   void probe_dual(const std::vector<Swept>& sweeps) {
@@ -199,8 +161,7 @@ class Prober {
   Bench bench_;
   Workshop shop_;
   Selection selection_;
-  const Budget& budget_;
-  const LoadMeter& meter_;
+  const RunnerMaker& runners_;
 };
 
 }  // namespace
@@ -222,8 +183,8 @@ void Selection::add(std::string_view name) {
 
 Measurements probe_module(const Connection& connection, const std::optional<KeyUri>& key,
                           const Selection& selection, const Budget& budget,
-                          const LoadMeter& meter) {
-  return Prober(connection, key, selection, budget, meter).probe();
+                          const RunnerMaker& runners) {
+  return Prober(connection, key, selection, budget, runners).probe();
 }
 
 }  // namespace p11emu::clients

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "clients/bench/bench.h"
-#include "clients/calibrate/behaviour.h"
+#include "clients/calibrate/probing/load_meter.h"
 #include "clients/calibrate/samples.h"
 #include "clients/load/public_key.h"
 
@@ -22,14 +22,13 @@ struct Selection {
 };
 
 struct LoadTask {
-  // With `callers` and `per_second` still to be found.
+  // With the figures of several callers still to be found.
   LoadTiming timing;
   OperationMaker operations;
 };
 
-// Empty if the budget is too short. Adds to the notes what limited the result.
-using LoadMeter = std::function<std::optional<LoadTiming>(const LoadTask&, const Budget&,
-                                                          std::vector<std::string>& notes)>;
+// Several callers of the task's operation. Opening their sessions comes out of the budget.
+using RunnerMaker = std::function<LoadRunner(const LoadTask&, const Budget&)>;
 
 struct Measurements {
   Samples samples;
@@ -38,6 +37,7 @@ struct Measurements {
 
 // Gives what it has when the budget ends. Whatever the module refuses or fails becomes a note.
 Measurements probe_module(const Connection& connection, const std::optional<KeyUri>& key,
-                          const Selection& selection, const Budget& budget, const LoadMeter& meter);
+                          const Selection& selection, const Budget& budget,
+                          const RunnerMaker& runners);
 
 }  // namespace p11emu::clients

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <map>
 
 #include "clients/calibrate/probing/workshop.h"
 
@@ -38,49 +38,43 @@ constexpr auto kKeySizes = std::to_array<KeySize>({
 constexpr double kOperationsInSignature = 100;
 constexpr Duration kLongestFirstGuess = 1s;
 
+using Chosen = std::span<const PublicKeyAlgorithm* const>;
+
 class PublicKeyProbe {
  public:
   PublicKeyProbe(Workshop& shop, const Budget& budget)
       : shop_(shop), sampler_(shop.bench.sampler("public-key operations", budget)) {
     const Duration small = shop.bench.small_operation;
-    signing_ = small + std::min(small * kOperationsInSignature, kLongestFirstGuess);
+    latest_signing_ = small + std::min(small * kOperationsInSignature, kLongestFirstGuess);
     making_ = small * 2;
   }
 
-  bool add(const KeySize& size, std::span<const PublicKeyAlgorithm* const> algorithms) {
-    const Budget& budget = sampler_.budget();
-    if (!budget.allows(size.on_host + making_ * size.making + signing_ * size.signing)) {
-      return false;
+  void add(const KeySize& size, Chosen algorithms) {
+    const std::string key = fmt::format("{}-{}", size.type == CKK_RSA ? "RSA" : "P", size.bits);
+    std::optional<KeyPair> pair;
+    shop_.attempt(key, [&] {
+      const Budget& budget = sampler_.budget();
+      if (!budget.allows(size.on_host + making_ * size.making +
+                         signing(size.type) * size.signing)) {
+        return false;
+      }
+      const KeyPairSource source(size.type, size.bits);
+      const Instant start = budget.now();
+      pair = source.put_on(shop_.bench.session());
+      making_ = (budget.now() - start) / size.making;
+      return true;
+    });
+    if (pair) {
+      add(*pair, key, size.signing, algorithms);
     }
-    const KeyPairSource source(size.type, size.bits);
-    const Instant start = budget.now();
-    const KeyPair pair = source.put_on(shop_.bench.session());
-    making_ = (budget.now() - start) / size.making;
-    return add(pair, size.signing, algorithms);
   }
 
-  bool add(const KeyPair& pair, double cost,
-           std::span<const PublicKeyAlgorithm* const> algorithms) {
-    const Session& session = shop_.bench.session();
+  // Each algorithm is tried by itself: a device may sign with a key that it will not verify with.
+  void add(const KeyPair& pair, std::string_view key, double cost, Chosen algorithms) {
     for (const PublicKeyAlgorithm* algorithm : algorithms) {
-      // Verifying needs a signature first, and on a curve takes twice as long.
-      if (!sampler_.budget().allows(signing_ * cost * (algorithm->verifies ? 3 : 1))) {
-        return false;
-      }
-      const OperationMaker maker = public_key_operations(session, *algorithm, pair);
-      const auto id = sampler_.add({maker(session)}, {});
-      if (!id) {
-        return false;
-      }
-      const LoadTiming timing{Algorithm::find(algorithm->name).value(),
-                              static_cast<std::uint32_t>(pair.bits.value_or(algorithm->usual_bits)),
-                              kSignedBytes};
-      added_.push_back({*id, {timing, maker}, pair.type});
-      if (!algorithm->verifies) {
-        signing_ = sampler_.summary(*id).median / cost;
-      }
+      shop_.attempt(fmt::format("{} with {}", algorithm->name, key),
+                    [&] { return add(pair, cost, *algorithm); });
     }
-    return true;
   }
 
   void refine() { sampler_.refine(); }
@@ -104,10 +98,36 @@ class PublicKeyProbe {
     CK_KEY_TYPE type;
   };
 
+  [[nodiscard]] Duration signing(CK_KEY_TYPE type) const {
+    return signing_.contains(type) ? signing_.at(type) : latest_signing_;
+  }
+
+  bool add(const KeyPair& pair, double cost, const PublicKeyAlgorithm& algorithm) {
+    // Verifying needs a signature first, and on a curve takes twice as long.
+    if (!sampler_.budget().allows(signing(pair.type) * cost * (algorithm.verifies ? 3 : 1))) {
+      return false;
+    }
+    const Session& session = shop_.bench.session();
+    const OperationMaker maker = public_key_operations(session, algorithm, pair);
+    const auto id = sampler_.add({maker(session)}, {});
+    if (!id) {
+      return false;
+    }
+    const LoadTiming timing{Algorithm::find(algorithm.name).value(),
+                            static_cast<std::uint32_t>(pair.bits.value_or(algorithm.usual_bits)),
+                            kSignedBytes};
+    added_.push_back({*id, {timing, maker}, pair.type});
+    if (!algorithm.verifies) {
+      signing_[pair.type] = latest_signing_ = sampler_.summary(*id).median / cost;
+    }
+    return true;
+  }
+
   Workshop& shop_;
   Sampler sampler_;
-  // What P-256 would take, going by the latest key.
-  Duration signing_;
+  // What P-256 would take, going by the latest key of each type, and by the latest of all.
+  std::map<CK_KEY_TYPE, Duration> signing_;
+  Duration latest_signing_;
   Duration making_;
   std::vector<Added> added_;
 };
@@ -125,14 +145,12 @@ void probe_public_keys(Workshop& shop, std::span<const PublicKeyAlgorithm* const
   };
   PublicKeyProbe probe(shop, budget);
   if (named) {
-    shop.attempt("the key that --key names", [&] {
-      return probe.add(*named, 1, those_for(named->type, named->public_key != CK_INVALID_HANDLE));
-    });
+    probe.add(*named, "the key that --key names", 1,
+              those_for(named->type, named->public_key != CK_INVALID_HANDLE));
   }
   for (const KeySize& size : named ? std::span<const KeySize>() : kKeySizes) {
     if (const auto chosen = those_for(size.type, true); !chosen.empty()) {
-      shop.attempt(fmt::format("{}-{}", size.type == CKK_RSA ? "RSA" : "P", size.bits),
-                   [&] { return probe.add(size, chosen); });
+      probe.add(size, chosen);
     }
   }
   shop.attempt("repeats of public-key operations", [&] {

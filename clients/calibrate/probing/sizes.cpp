@@ -1,4 +1,4 @@
-// Time against size: the sweeps, and the steps that bursts and split requests leave in them.
+// Time against size.
 #include <fmt/core.h>
 
 #include "clients/calibrate/probing/workshop.h"
@@ -8,19 +8,23 @@ namespace p11emu::clients {
 namespace {
 
 constexpr double kSweepTolerance = 0.004;
-// A burst may add a thousandth to an operation.
-constexpr double kEdgeTolerance = 0.0002;
 // With fewer operations than this in the budget, the sweeps get all of it.
 constexpr double kFewestOperationsToShare = 100;
 // A size between two rungs is worth having if it can be timed this often.
 constexpr double kTurnsForInnerSize = 40;
 
-constexpr ByteCount kShallowestFifo = 32_B;
-constexpr ByteCount kDeepestFifo = 8192_B;
-constexpr ByteCount kCipherBlock = 16_B;
-constexpr double kTurnsForEdge = 12;
+// An algorithm's key and first call may take this many times as long as a small operation. The main
+// sweeps are worth more of a risk.
+constexpr double kSlowestFirstCall = 10;
+constexpr double kSlowestMainFirstCall = 2;
 
 using VariantFor = std::function<Variant(ByteCount)>;
+
+bool allows_another_algorithm(const Workshop& shop) {
+  return shop.budget.allows(shop.bench.small_operation * (shop.swept.size() < kMainSweeps
+                                                              ? kSlowestMainFirstCall
+                                                              : kSlowestFirstCall));
+}
 
 std::map<ByteCount, Duration> sweep(Workshop& shop, Algorithm algorithm, const VariantFor& plain,
                                     const Budget& budget, Duration expected) {
@@ -56,25 +60,13 @@ std::map<ByteCount, Duration> sweep(Workshop& shop, Algorithm algorithm, const V
   return times;
 }
 
-// Powers of two and, for a FIFO, one and a half times them; each with its double, to confirm it.
-std::vector<ByteCount> edge_sizes(ByteCount largest) {
-  std::vector<ByteCount> sizes;
-  for (ByteCount size = kShallowestFifo; size <= largest && size < kLargestSize; size = size * 2) {
-    sizes.push_back(size);
-    if (const ByteCount between(size.count() * 3 / 2); between < std::min(largest, kDeepestFifo)) {
-      sizes.push_back(between);
-    }
-  }
-  return sizes;
-}
-
 }  // namespace
 
-bool probe_sweep(Workshop& shop, const BulkAlgorithm& algorithm, const Budget& budget,
-                 std::size_t parts, std::size_t fewest_parts) {
+bool probe_sweep(Workshop& shop, const BulkAlgorithm& algorithm, std::size_t parts,
+                 std::size_t fewest_parts) {
   Bench& bench = shop.bench;
-  // Making the key may take as long as an operation.
-  if (!budget.allows(bench.small_operation * 2)) {
+  const Budget& budget = shop.budget;
+  if (!allows_another_algorithm(shop)) {
     return false;
   }
   // One run tells how to share the budget. It is kept only if there is no time for more.
@@ -106,42 +98,9 @@ bool probe_random(Workshop& shop, const Budget& budget) {
       P11EMU_CALL(session, C_GenerateRandom, session.handle(), bytes.data(), bytes.size());
     }};
   };
-  return !sweep(shop, Algorithm::find("random").value(), variant_for, budget,
-                shop.bench.small_operation)
-              .empty();
-}
-
-bool probe_staircase(Workshop& shop, const Swept& swept, const Budget& budget) {
-  const BulkAlgorithm& algorithm = *swept.algorithm;
-  StaircaseTimings timings{algorithm_of(algorithm),
-                           algorithm.family == Family::kCipher ? kCipherBlock : 1_B};
-  Sampler sampler = shop.bench.sampler("the FIFO's steps", budget);
-  const auto add = [&](ByteCount size, Duration expected) {
-    Variant variant = shop.whole_operation(algorithm, size);
-    variant.tolerance = kEdgeTolerance;
-    return sampler.add(std::move(variant), expected);
-  };
-  std::map<ByteCount, std::pair<Sampler::Id, Sampler::Id>> ids;
-  Duration round{};
-  // The largest size may be the most that the module takes.
-  for (const ByteCount size : edge_sizes(ByteCount(swept.times.rbegin()->first.count() / 2))) {
-    const Duration expected = swept.times.lower_bound(size)->second;
-    round += expected * 2;
-    if (!budget.allows(round * kTurnsForEdge)) {
-      break;
-    }
-    const auto at = add(size, expected);
-    const auto past = add(size + timings.step, expected * 2);
-    if (at && past) {
-      ids[size] = {*at, *past};
-    }
-  }
-  sampler.refine();
-  for (const auto& [size, pair] : ids) {
-    timings.edges[size] = {sampler.summary(pair.first), sampler.summary(pair.second)};
-  }
-  shop.found.behaviour.staircase = timings;
-  return !ids.empty();
+  return allows_another_algorithm(shop) && !sweep(shop, Algorithm::find("random").value(),
+                                                  variant_for, budget, shop.bench.small_operation)
+                                                .empty();
 }
 
 }  // namespace p11emu::clients

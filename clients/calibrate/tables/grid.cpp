@@ -106,6 +106,12 @@ void visit_rows(std::string_view text, char separator,
 
 }  // namespace
 
+std::string_view Row::cell(const Header& header, Field field) const {
+  const std::optional<Column>& column = header[field];
+  return column && column->index < cells.size() ? std::string_view(cells[column->index])
+                                                : std::string_view();
+}
+
 std::optional<Grid> find_grid(std::string_view text) {
   for (const char separator : kSeparators) {
     if (has_header(text, separator)) {

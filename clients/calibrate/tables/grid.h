@@ -13,6 +13,9 @@ namespace p11emu::clients {
 struct Row {
   std::size_t line;
   std::vector<std::string> cells;
+
+  // Empty if the table or the row does not have it.
+  [[nodiscard]] std::string_view cell(const Header& header, Field field) const;
 };
 
 struct Grid {

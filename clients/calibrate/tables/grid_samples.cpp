@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
-#include <set>
 
 #include "clients/calibrate/tables/algorithm_names.h"
+#include "clients/calibrate/tables/cell_reader.h"
 #include "clients/calibrate/tables/numbers.h"
 #include "clients/calibrate/tables/text.h"
 #include "emulator/quantity.h"
@@ -21,99 +20,118 @@ using enum Field;
 constexpr std::array<std::string_view, 7> kNoValue = {"", "-", "–", "n/a", "na", "#n/a", "null"};
 constexpr std::array<std::string_view, 4> kSumRows = {"total", "sum", "average", "mean"};
 constexpr std::size_t kMostLinesNamed = 10;
-constexpr double kMostKeyBits = 65536;
-
-std::string_view cell_of(const Header& header, const Row& row, Field field) {
-  return header[field] && header[field]->index < row.cells.size()
-             ? std::string_view(row.cells[header[field]->index])
-             : std::string_view();
-}
+constexpr std::size_t kMostNames = 10000;
 
 bool has_value(std::string_view cell) {
   return std::ranges::count(kNoValue, lower_case(cell)) == 0;
 }
 
+// The lines of which one thing is to be said.
+class Lines {
+ public:
+  void add(std::size_t line) {
+    if (lines_.size() <= kMostLinesNamed) {
+      lines_.push_back(line);
+    }
+  }
+
+  void add_note(std::vector<std::string>& notes, std::string_view what) const {
+    const auto named = std::span(lines_).first(std::min(lines_.size(), kMostLinesNamed));
+    if (!named.empty()) {
+      notes.push_back(fmt::format("{}: line {}{}.", what, fmt::join(named, ", "),
+                                  lines_.size() > named.size() ? " and more" : ""));
+    }
+  }
+
+ private:
+  std::vector<std::size_t> lines_;
+};
+
 class SampleReader {
  public:
-  explicit SampleReader(const Grid& grid) {
-    std::set<char> shown;
-    grid.for_each_row([&](const Header& header, const Row& row) {
-      for (const Field field : {kSize, kTime}) {
-        if (const auto mark = Figure(cell_of(header, row, field)).shown_mark()) {
-          shown.insert(*mark);
-        }
-      }
-    });
-    if (shown.size() == 1) {
-      mark_ = *shown.begin();
-    }
-    may_group_with_points_ = grid.may_group_with_points || shown.contains(',');
+  explicit SampleReader(const Grid& grid) : cells_(grid) {
     grid.for_each_row(std::bind_front(&SampleReader::read, this));
   }
 
   Samples finish() && {
-    if (!skipped_.empty()) {
-      const std::size_t count = skipped_.size();
-      skipped_.resize(std::min(count, kMostLinesNamed));
-      samples_.notes.push_back(
-          fmt::format("Left out, as they hold no time of one operation: line {}{}.",
-                      fmt::join(skipped_, ", "), count > kMostLinesNamed ? " and more" : ""));
-    }
+    skipped_.add_note(samples_.notes, "Left out, as they hold no time of one operation");
+    merged_.add_note(samples_.notes, "An empty algorithm cell was taken to repeat the one above");
+    guessed_.add_note(samples_.notes,
+                      R"(Taken to be signing, as the name does not say "sign" or "verify")");
+    unknown_.add_note(samples_.notes);
     return std::move(samples_);
   }
 
  private:
   void read(const Header& header, const Row& row) {
-    const auto cell = [&](Field field) { return cell_of(header, row, field); };
+    const auto cell = [&](Field field) { return row.cell(header, field); };
     if (header[kSection] && cell(kSection) != "overhead") {
       return;
     }
     if (plain_number(cell(kFormat)).value_or(0) > kSamplesFormat) {
       throw BadTable("it holds the samples of a newer p11emu: upgrade to read it");
     }
-    const bool is_remark = row.cells[0].starts_with('#') || cell(kTime).starts_with("--") ||
-                           std::ranges::count(kSumRows, lower_case(cell(kAlgorithm))) > 0 ||
-                           (!has_value(cell(kSize)) && !find(cell(kAlgorithm)));
-    if (is_remark || !has_value(cell(kTime)) ||
+    const bool is_comment = row.cells[0].starts_with('#') || cell(kTime).starts_with("--");
+    // A spreadsheet saves merged cells in their first row only.
+    const bool is_merged = cell(kAlgorithm).empty();
+    if (!is_comment && !is_merged) {
+      name_ = cell(kAlgorithm);
+      key_bits_.clear();
+    }
+    if (!is_comment && !cell(kKeyBits).empty()) {
+      key_bits_ = cell(kKeyBits);
+    }
+    const auto named = find(name_);
+    const bool is_measurement =
+        has_value(cell(kSize)) || (named && (!is_merged || has_value(cell(kKeyBits))));
+    if (is_comment || !is_measurement || !has_value(cell(kTime)) ||
+        std::ranges::count(kSumRows, lower_case(name_)) > 0 ||
         plain_number(cell(kMultiplicity)).value_or(1) != 1) {
-      skipped_.push_back(row.line);
+      skipped_.add(row.line);
       return;
     }
     if (row.cells.size() > header.width() && !row.cells[header.width()].empty()) {
       throw BadTable(row.line,
                      "it has more cells than the header: put a number with a comma in quotes");
     }
-    const auto algorithm = find(cell(kAlgorithm));
-    if (!algorithm) {
-      throw BadTable(row.line, fmt::format("expected an algorithm such as sha256, aes-128-cbc or "
-                                           "rsa-private, found {}",
-                                           in_quotes(cell(kAlgorithm))));
+    if (name_.empty()) {
+      throw BadTable(row.line, "its algorithm cell is empty, and so are all above it");
+    }
+    if (!named) {
+      unknown_.add(name_);
+      return;
+    }
+    if (is_merged) {
+      merged_.add(row.line);
+    }
+    if (named->is_guess) {
+      guessed_.add(row.line);
     }
     try {
-      samples_.rows.push_back(sample_of(*algorithm, header, row));
+      samples_.rows.push_back(sample_of(*named, header, row));
     } catch (const BadQuantity& bad) {
       throw BadTable(row.line, bad.what());
     }
   }
 
-  [[nodiscard]] Sample sample_of(Algorithm algorithm, const Header& header, const Row& row) const {
-    const auto cell = [&](Field field) { return cell_of(header, row, field); };
-    const auto time = [&](Field field) { return time_in(cell(field), header[field]->unit); };
-    Sample sample{.algorithm = algorithm, .time = time(kTime)};
+  [[nodiscard]] Sample sample_of(const NamedAlgorithm& named, const Header& header,
+                                 const Row& row) const {
+    const auto cell = [&](Field field) { return row.cell(header, field); };
+    const auto time = [&](Field field) { return cells_.time_in(cell(field), header[field]->unit); };
+    Sample sample{.algorithm = named.algorithm, .time = time(kTime)};
     if (sample.time <= Duration::zero()) {
       throw BadQuantity(fmt::format("expected a time above zero, found {}: was it rounded?",
                                     in_quotes(cell(kTime))));
     }
-    const bool has_key_size = algorithm.family() == Family::kPublicKey;
+    const bool has_key_size = named.algorithm.family() == Family::kPublicKey;
     if (has_value(cell(kSize)) || !has_key_size) {
-      sample.size = size_in(cell(kSize), header[kSize]->unit);
+      sample.size = cells_.size_in(cell(kSize), header[kSize]->unit);
     }
-    if (has_key_size && has_value(cell(kKeyBits))) {
-      const double bits = number_in(cell(kKeyBits), /*is_whole=*/true);
-      if (bits < 0 || bits > kMostKeyBits) {
-        throw BadQuantity("expected a key size in bits, found " + in_quotes(cell(kKeyBits)));
-      }
-      sample.key_bits = static_cast<std::uint32_t>(bits);
+    if (has_key_size) {
+      sample.key_bits = key_bits_of(named);
+    } else if (const double bits = plain_number(key_bits_).value_or(0);
+               bits > 0 && bits <= kMostKeyBits) {
+      sample.algorithm = named.algorithm.with_key_bits(static_cast<std::uint32_t>(bits));
     }
     if (has_value(cell(kLow)) && has_value(cell(kHigh))) {
       sample.interval = {time(kLow), time(kHigh)};
@@ -121,61 +139,40 @@ class SampleReader {
     return sample;
   }
 
-  [[nodiscard]] double number_in(std::string_view cell, bool is_whole) const {
-    const Figure figure(cell);
-    std::optional<char> mark = figure.shown_mark();
-    if (figure.is_ambiguous()) {
-      const char written = cell.find(',') == std::string_view::npos ? '.' : ',';
-      const double as_fraction = figure.value(written).value();
-      if (is_whole && as_fraction != std::round(as_fraction)) {
-        mark = other_mark(written);
-      } else if (mark_ || (written == '.' && !may_group_with_points_)) {
-        mark = mark_;
-      } else {
-        throw BadQuantity(
-            fmt::format("{} is ambiguous: write {} or {}, or give it another number of decimals",
-                        in_quotes(cell), fmt::format("{:.4f}", as_fraction), as_fraction * 1000));
-      }
+  [[nodiscard]] std::uint32_t key_bits_of(const NamedAlgorithm& named) const {
+    if (!has_value(key_bits_)) {
+      return named.key_bits;
     }
-    if (const auto value = figure.value(mark.value_or('.'))) {
-      return *value;
+    const double bits = cells_.number_in(key_bits_, /*is_whole=*/true);
+    if (bits < 0 || bits > kMostKeyBits) {
+      throw BadQuantity("expected a key size in bits, found " + in_quotes(key_bits_));
     }
-    throw BadQuantity(fmt::format("expected a number, found {}", in_quotes(cell)));
-  }
-
-  [[nodiscard]] Duration time_in(std::string_view cell, const std::string& column_unit) const {
-    const double number = number_in(cell, /*is_whole=*/false);
-    const std::string unit = unit_of(cell, column_unit);
-    if (unit.empty()) {
-      throw BadQuantity(
-          fmt::format(R"x(the time {} has no unit: head its column "seconds" or "time (ms)")x",
-                      in_quotes(cell)));
+    if (named.key_bits != 0 && bits != named.key_bits) {
+      throw BadQuantity(fmt::format("{} does not have a key of {} bits", in_quotes(name_), bits));
     }
-    return parse_duration(fmt::format("{} {}", number, unit));
+    return static_cast<std::uint32_t>(bits);
   }
 
-  [[nodiscard]] ByteCount size_in(std::string_view cell, const std::string& column_unit) const {
-    const std::string unit = unit_of(cell, column_unit.empty() ? "b" : column_unit);
-    return parse_size_with_unit(fmt::format("{} {}", number_in(cell, unit == "b"), unit));
-  }
-
-  static std::string unit_of(std::string_view cell, const std::string& column_unit) {
-    const Figure figure(cell);
-    return figure.unit().empty() ? column_unit : short_unit(figure.unit());
-  }
-
-  std::optional<Algorithm> find(std::string_view name) {
+  std::optional<NamedAlgorithm> find(std::string_view name) {
     if (!algorithms_.contains(name)) {
+      if (algorithms_.size() == kMostNames) {
+        throw BadTable(
+            fmt::format("expected at most {} names in the algorithm column", kMostNames));
+      }
       algorithms_.emplace(name, find_published_algorithm(name));
     }
     return algorithms_.find(name)->second;
   }
 
-  // The decimal mark, if the table's numbers agree on one.
-  std::optional<char> mark_;
-  bool may_group_with_points_ = false;
-  std::map<std::string, std::optional<Algorithm>, std::less<>> algorithms_;
-  std::vector<std::size_t> skipped_;
+  CellReader cells_;
+  std::map<std::string, std::optional<NamedAlgorithm>, std::less<>> algorithms_;
+  // The cells of the row, or those above them if its algorithm cell is empty.
+  std::string name_;
+  std::string key_bits_;
+  Lines skipped_;
+  Lines merged_;
+  Lines guessed_;
+  UnknownAlgorithms unknown_;
   Samples samples_;
 };
 

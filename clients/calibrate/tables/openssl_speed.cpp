@@ -21,7 +21,6 @@ namespace {
 // A run that reports less than this share of its length was timed by the processor's use.
 constexpr double kLeastElapsedShare = 0.9;
 constexpr double kLargestSize = 1e12;
-constexpr std::size_t kMostNamesListed = 40;
 
 // By the digit in "+F2:".
 constexpr std::array<std::string_view, 9> kTaggedSchemes = {"",     "",      "rsa", "dsa", "ecdsa",
@@ -93,10 +92,7 @@ class SpeedReader {
           "Nothing shows that openssl speed ran with -elapsed. Without it, the rates leave out the "
           "wait for the device, and the profile is too fast.");
     }
-    if (!unknown_.empty()) {
-      samples_.notes.push_back(fmt::format("Left out, as profiles have no such algorithm: {}.",
-                                           fmt::join(unknown_, ", ")));
-    }
+    unknown_.add_note(samples_.notes);
     return std::move(samples_);
   }
 
@@ -117,14 +113,14 @@ class SpeedReader {
   }
 
   std::optional<Sample> bulk(const std::string& name, double bytes) {
-    const auto algorithm = find_published_algorithm(name);
-    if (!algorithm && unknown_.size() < kMostNamesListed) {
-      unknown_.insert(in_quotes(name));
+    const auto named = find_published_algorithm(name);
+    if (!named) {
+      unknown_.add(name);
     }
-    if (!algorithm || bytes < 1 || bytes > kLargestSize) {
+    if (!named || bytes < 1 || bytes > kLargestSize) {
       return std::nullopt;
     }
-    return Sample{*algorithm, 0, ByteCount(static_cast<std::uint64_t>(bytes))};
+    return Sample{named->algorithm, named->key_bits, ByteCount(static_cast<std::uint64_t>(bytes))};
   }
 
   static std::optional<Sample> public_key(Words words, bool second = false) {
@@ -251,7 +247,7 @@ class SpeedReader {
   std::vector<Run> runs_;
   std::vector<Sample> summary_;
   std::set<Key> kept_;
-  std::set<std::string> unknown_;
+  UnknownAlgorithms unknown_;
   Samples samples_;
 };
 

@@ -15,6 +15,10 @@ bool is_json(std::string_view text) {
   return first != std::string_view::npos && text[first] == '{';
 }
 
+std::string last_note_of(const Samples& samples) {
+  return samples.notes.empty() ? "" : ". " + samples.notes.back();
+}
+
 Samples samples_in_text(std::string_view text) {
   // First, since a sentence in the mail around it could pass for a header.
   Samples samples = samples_in_speed_output(text);
@@ -24,14 +28,14 @@ Samples samples_in_text(std::string_view text) {
   if (const auto grid = is_json(text) ? json_grid(text) : find_grid(text)) {
     samples = samples_in(*grid);
     if (samples.rows.empty()) {
-      throw BadTable("no row has an algorithm, a size and a time");
+      throw BadTable("no row has an algorithm, a size and a time" + last_note_of(samples));
     }
     return samples;
   }
   throw BadTable(fmt::format(
       "found no times: expected a header with the columns algorithm, bytes and seconds, or the "
       "output of 'openssl speed' or 'p11emu bench overhead'{}",
-      samples.notes.empty() ? "" : ". " + samples.notes.back()));
+      last_note_of(samples)));
 }
 
 }  // namespace

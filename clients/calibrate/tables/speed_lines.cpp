@@ -1,7 +1,6 @@
 #include "clients/calibrate/tables/speed_lines.h"
 
 #include <algorithm>
-#include <array>
 
 #include "clients/calibrate/tables/numbers.h"
 #include "clients/calibrate/tables/text.h"
@@ -10,24 +9,6 @@
 namespace p11emu::clients {
 namespace {
 
-struct Scheme {
-  std::string_view word;
-  std::string_view first;
-  std::string_view second;
-};
-
-constexpr auto kSchemes = std::to_array<Scheme>({
-    {"rsa", "rsa-private", "rsa-public"},
-    {"dsa", "dsa-sign", "dsa-verify"},
-    {"ecdsa", "ecdsa-sign", "ecdsa-verify"},
-    {"eddsa", "eddsa-sign", "eddsa-verify"},
-    {"ed25519", "eddsa-sign", "eddsa-verify"},
-    {"ed448", "eddsa-sign", "eddsa-verify"},
-    {"ecdh", "ecdh", ""},
-    {"ffdh", "dh", ""},
-});
-
-constexpr double kMostKeyBits = 65536;
 // No line of openssl's is longer, and joining must not go on for ever.
 constexpr std::size_t kLongestLine = 400;
 
@@ -66,26 +47,29 @@ std::optional<double> number_before(std::string_view suffix, std::string_view wo
                                 : std::nullopt;
 }
 
-std::optional<KeyedAlgorithm> public_key_operation_in(Words words, bool second) {
-  const auto has = [&](std::string_view wanted) {
-    return std::ranges::any_of(
-        words, [&](std::string_view word) { return word.substr(0, word.find('\'')) == wanted; });
+std::optional<NamedAlgorithm> public_key_operation_in(Words words, bool second) {
+  const auto stem_of = [](std::string_view word) { return word.substr(0, word.find('\'')); };
+  const auto has = [&](std::string_view word) {
+    return std::ranges::count(words, word, stem_of) > 0;
   };
-  const auto* scheme = std::ranges::find_if(kSchemes, has, &Scheme::word);
+  const auto operation_of = [&](std::string_view word) {
+    return operation_of_scheme(stem_of(word), second || has("public") || has("verify"));
+  };
+  const auto scheme = std::ranges::find_if(
+      words, [&](std::string_view word) { return operation_of(word).has_value(); });
   const auto size = std::ranges::find_if(
       words, [](std::string_view word) { return plain_number(word).has_value(); });
   // RSA's encrypting and decrypting are the same two operations over again.
-  if (scheme == kSchemes.end() || size == words.end() || has("encrypt") || has("decrypt")) {
+  if (scheme == words.end() || size == words.end() || has("encrypt") || has("decrypt")) {
     return std::nullopt;
   }
   const double bits = plain_number(*size).value();
-  const auto algorithm =
-      Algorithm::find(second || has("public") || has("verify") ? scheme->second : scheme->first);
-  if (!algorithm || bits < 1 || bits > kMostKeyBits) {
+  if (bits < 1 || bits > kMostKeyBits) {
     return std::nullopt;
   }
   // OpenSSL counts the bits of Curve25519's order, and profiles those of its keys.
-  return KeyedAlgorithm{*algorithm, bits == 253 ? 256 : static_cast<std::uint32_t>(bits)};
+  return NamedAlgorithm{operation_of(*scheme).value(),
+                        bits == 253 ? 256 : static_cast<std::uint32_t>(bits)};
 }
 
 }  // namespace p11emu::clients

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "emulator/algorithm.h"
+#include "clients/calibrate/tables/algorithm_names.h"
 
 namespace p11emu::clients {
 
@@ -19,13 +19,8 @@ std::vector<std::string> speed_lines(std::string_view text);
 // The number in "3.00s" or "159.16k".
 std::optional<double> number_before(std::string_view suffix, std::string_view word);
 
-struct KeyedAlgorithm {
-  Algorithm algorithm;
-  std::uint32_t key_bits;
-};
-
 // The operation that words such as "2048 bits private rsa's" or "256 bit ecdsa (nistp256)" name.
 // Where they name none of the two, `second` chooses verifying over signing.
-std::optional<KeyedAlgorithm> public_key_operation_in(Words words, bool second = false);
+std::optional<NamedAlgorithm> public_key_operation_in(Words words, bool second = false);
 
 }  // namespace p11emu::clients

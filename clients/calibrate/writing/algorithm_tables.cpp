@@ -18,7 +18,7 @@ void add_sweep(AlgorithmTable& table, const DeviceFit& device, const SweepFit& f
       })) {
     costs.engine = fit.engine;
     costs.throughput = throughput_of(fit.costs.per_unit);
-    costs.correction = fit.correction;
+    costs.correction = fit.correction.curve;
   }
   const Duration per_op = device.per_op_of(fit);
   if (fit.sweep.key_bits != 0) {

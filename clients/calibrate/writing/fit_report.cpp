@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace p11emu::clients {
@@ -10,6 +11,11 @@ namespace {
 
 // The modelled times are a curve on logarithmic axes.
 constexpr int kSegments = 64;
+// A larger error gets a warning.
+constexpr double kLargeError = 0.1;
+
+// By Limit.
+constexpr std::array kLimits = {"callers", "device", "host's cores"};
 
 Report empty_report() {
   const Axis size{"Size", Unit::kBytes};
@@ -58,7 +64,7 @@ void add_costs(Table& table, const SweepFit& fit, const Profile& hardware) {
   };
   table.rows.push_back({std::string(sweep.algorithm.name()), key_bits_of(sweep), fixed(0),
                         fixed(-1), fixed(1), rate(0), rate(1), rate(-1),
-                        fit.correction.empty() ? Cell() : Cell(Share{fit.bend})});
+                        fit.correction.curve.empty() ? Cell() : Cell(Share{fit.bend})});
 }
 
 void add_series(Report& report, const SweepFit& fit, const Profile& written) {
@@ -69,7 +75,7 @@ void add_series(Report& report, const SweepFit& fit, const Profile& written) {
   Series residuals{sweep.name(), colour, Stroke::kJoinedPoints};
   Series held_out{sweep.name() + ", held out", colour, Stroke::kDashes};
   for (const SizePoint& point : sweep.points) {
-    const double bytes = std::max(1.0, static_cast<double>(point.size.count()));
+    const double bytes = std::max(1.0, point.bytes());
     measured.points.push_back({bytes, to_seconds(point.time)});
     residuals.points.push_back(
         {bytes, 100 * (modelled(written, sweep, point.size) / point.time - 1)});
@@ -89,11 +95,13 @@ void add_series(Report& report, const SweepFit& fit, const Profile& written) {
 
 void add_remarks(Report& report, const SweepFit& fit) {
   const std::string name = fit.sweep.name();
-  if (!fit.correction.empty()) {
+  if (!fit.correction.curve.empty()) {
     report.findings.push_back(fmt::format(
         "{} bends away from the model by up to {}, which is more than the noise. The profile "
-        "keeps the difference as a correction.",
-        name, cell_text(Share{fit.bend})));
+        "keeps the difference as a correction{}.",
+        name, cell_text(Share{fit.bend}),
+        fit.correction.is_scatter ? ", but only near the measured sizes, as it looks like scatter"
+                                  : ""));
   }
   for (const ByteCount size : fit.outliers) {
     report.notes.push_back(fmt::format(
@@ -103,6 +111,28 @@ void add_remarks(Report& report, const SweepFit& fit) {
   if (fit.sweep.points.size() == 1 && fit.sweep.key_bits == 0) {
     report.notes.push_back(
         fmt::format("{}: with one size only, all of its time is taken as a fixed cost.", name));
+  }
+}
+
+void warn_of_large_errors(Report& report, const SweepFit& fit, const Profile& written) {
+  const SizeSweep& sweep = fit.sweep;
+  const auto error_at = [&](const SizePoint& point) {
+    return std::ranges::count(fit.outliers, point.size) > 0
+               ? 0
+               : std::abs(modelled(written, sweep, point.size) / point.time - 1);
+  };
+  if (const SizePoint worst = std::ranges::max(sweep.points, {}, error_at);
+      error_at(worst) > kLargeError) {
+    report.notes.push_back(fmt::format(
+        "{}: the profile is {} off the time at {}. The model cannot follow these times, or they "
+        "are very noisy.",
+        sweep.name(), cell_text(Share{error_at(worst)}), cell_text(worst.size)));
+  }
+  if (const double error = fit.median_held_out_error().value_or(0); error > kLargeError) {
+    report.notes.push_back(fmt::format(
+        "{}: held-out sizes are predicted {} off, so trust the profile only near the measured "
+        "sizes, or measure more of them.",
+        sweep.name(), cell_text(Share{error})));
   }
 }
 
@@ -142,6 +172,7 @@ Report fit_report(const DeviceFit& fit, const Profile& written) {
     }
     add_costs(report.tables[1], each, fit.hardware);
     add_remarks(report, each);
+    warn_of_large_errors(report, each, written);
     if (sweep.points.size() > 1) {
       add_series(report, each, written);
     }
@@ -165,11 +196,13 @@ Table load_table(std::span<const LoadTiming> loads) {
                {"bytes", "size"},
                {"callers", "callers"},
                {"operations_per_second", "operations/s"},
-               {"parallelism", "over one caller"}}};
+               {"parallelism", "over one caller"},
+               {"limit", "limited by"}}};
   for (const LoadTiming& load : loads) {
     table.rows.push_back({std::string(load.algorithm.name()), load.size,
                           std::uint64_t{load.callers}, load.per_second,
-                          Factor{load.per_second * to_seconds(load.alone)}});
+                          Factor{load.per_second * to_seconds(load.alone)},
+                          std::string(kLimits.at(static_cast<std::size_t>(load.limit)))});
   }
   return table;
 }

@@ -125,13 +125,19 @@ std::string remark_on(const SweepFit& fit) {
   if (points.size() == 1) {
     return fmt::format("{}: {}, at one size only.", fit.sweep.name(), fixed);
   }
-  return fmt::format(
-      "Fitted from {} to {}: {} and {} +/- {} a byte, with 95% confidence.{}",
-      cell_text(points.front().size), cell_text(points.back().size), fixed,
-      cell_text(fit.costs.per_unit), cell_text(fit.margins.per_unit),
-      fit.correction.empty()
-          ? ""
-          : fmt::format(" The times bend away from that by up to {}.", cell_text(Share{fit.bend})));
+  std::string remark =
+      fmt::format("Fitted from {} to {}: {} and {} +/- {} a byte, with 95% confidence.",
+                  cell_text(points.front().size), cell_text(points.back().size), fixed,
+                  cell_text(fit.costs.per_unit), cell_text(fit.margins.per_unit));
+  if (!fit.correction.curve.empty()) {
+    remark += fmt::format(" The times {} that by up to {}.",
+                          fit.correction.is_scatter ? "scatter around" : "bend away from",
+                          cell_text(Share{fit.bend}));
+  }
+  if (const auto error = fit.median_held_out_error()) {
+    remark += fmt::format(" The median error at held-out sizes is {}.", cell_text(Share{*error}));
+  }
+  return remark;
 }
 
 std::string algorithm_text(const AlgorithmTable& table, const Profile& hardware) {

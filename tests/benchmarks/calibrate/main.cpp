@@ -1,12 +1,13 @@
-// How well `p11emu calibrate` does. Arguments choose among: tables, round-trip, p11-kit, tpm.
+// How well `p11emu calibrate` does. Arguments choose among: tables, virtual, round-trip, p11-kit,
+// tpm.
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "clients/module/vocabulary.h"
 #include "tests/benchmarks/calibrate/real_twins.h"
 #include "tests/calibrate/support/published.h"
 #include "tests/calibrate/support/twins.h"
+#include "tests/support/profiles.h"
 #include "tests/support/sandbox.h"
 
 namespace p11emu::test {
@@ -15,9 +16,42 @@ namespace {
 using namespace std::chrono_literals;
 using clients::median_share;
 
-constexpr int kRandomProfiles = 4;
-// The host must keep up with all engines at once.
-constexpr Duration kShortestSetup = 200us;
+constexpr int kVirtualProfiles = 60;
+constexpr int kRealProfiles = 8;
+constexpr int kScatteredTables = 400;
+
+// The worst of several twins. It prints each that misses a target.
+class RoundTrips {
+ public:
+  void add(const std::string& original_text, const std::string& twin_text) {
+    const Profile original = profile_from(original_text);
+    const Profile twin = profile_from(twin_text);
+    const Likeness likeness = likeness_of(twin, original);
+    worst_ = {std::max(worst_.times, likeness.times),
+              std::max(worst_.throughput, likeness.throughput)};
+    const bool wrong_mode = twin.device.dual != original.device.dual;
+    wrong_modes_ += wrong_mode ? 1 : 0;
+    if (wrong_mode || likeness.times > kTimesTarget || likeness.throughput > kThroughputTarget) {
+      fmt::print("Times {:.1f}% off, throughput {:.1f}%:\n{}\n{}\n", 100 * likeness.times,
+                 100 * likeness.throughput, original_text, twin_text);
+    }
+  }
+
+  void report(Targets& targets, const std::string& name) const {
+    targets.at_most(name + ": worst error at other sizes", 100 * worst_.times, 100 * kTimesTarget,
+                    "%");
+    targets.at_most(name + ": worst error of saturated throughput", 100 * worst_.throughput,
+                    100 * kThroughputTarget, "%");
+    targets.at_most(name + ": wrong dual modes", wrong_modes_, 0);
+  }
+
+ private:
+  static constexpr double kTimesTarget = 0.03;
+  static constexpr double kThroughputTarget = 0.05;
+
+  Likeness worst_;
+  int wrong_modes_ = 0;
+};
 
 void tables(Targets& targets) {
   std::vector<double> ours;
@@ -36,31 +70,31 @@ void tables(Targets& targets) {
   targets.at_most("published sweeps: median error at held-out sizes", 100 * median_share(ours), 3,
                   "%");
   targets.at_most("published sweeps: worst loss against a straight line", 100 * worst_loss, 1, "%");
+  fmt::print(
+      "{:.1f}% of {} tables with 3% scatter lose more than a point against a straight line\n",
+      100 * share_worse_than_a_line(kScatteredTables, 0.03), kScatteredTables);
+}
+
+void virtual_round_trip(Targets& targets) {
+  RoundTrips trips;
+  for (int round = 0; round < kVirtualProfiles; ++round) {
+    // Others than those of the tests.
+    const std::string toml = noisy_profile(1000 + round);
+    trips.add(toml, VirtualCalibration(toml, "sha256,aes-128-cbc", 20s, Host::kTwoBusyCores).text);
+  }
+  trips.report(targets, fmt::format("virtual clock, {} profiles", kVirtualProfiles));
 }
 
 void round_trip(Targets& targets) {
   std::mt19937 random(1);
-  Likeness worst;
-  int wrong_modes = 0;
-  for (int round = 0; round < kRandomProfiles; ++round) {
+  RoundTrips trips;
+  for (int round = 0; round < kRealProfiles; ++round) {
     Sandbox sandbox;
-    const auto path = sandbox.write("original.toml", random_profile(random, kShortestSetup));
+    sandbox.write("original.toml", random_profile(random, kShortestRealSetup));
     run_or_throw(sandbox, "$P11EMU calibrate --profile original.toml --budget 20s -o twin.toml");
-    const Profile original = clients::load_named_profile(path.string());
-    const Profile twin = clients::load_named_profile(sandbox.path("twin.toml").string());
-    const Likeness likeness = likeness_of(twin, original);
-    worst = {std::max(worst.times, likeness.times),
-             std::max(worst.throughput, likeness.throughput)};
-    const bool wrong_mode = twin.device.dual != original.device.dual;
-    wrong_modes += wrong_mode ? 1 : 0;
-    if (wrong_mode || likeness.times > 0.03 || likeness.throughput > 0.05) {
-      fmt::print("{}\n{}\n", sandbox.read("original.toml"), sandbox.read("twin.toml"));
-    }
+    trips.add(sandbox.read("original.toml"), sandbox.read("twin.toml"));
   }
-  const std::string name = fmt::format("round trip, {} profiles: ", kRandomProfiles);
-  targets.at_most(name + "worst error at other sizes", 100 * worst.times, 3, "%");
-  targets.at_most(name + "worst error of saturated throughput", 100 * worst.throughput, 5, "%");
-  targets.at_most(name + "wrong dual modes", wrong_modes, 0);
+  trips.report(targets, fmt::format("real clock, {} profiles", kRealProfiles));
 }
 
 }  // namespace
@@ -72,6 +106,7 @@ int main(int count, char** arguments) {
   try {
     Targets targets;
     for (const auto& [name, part] : {std::pair("tables", &tables),
+                                     {"virtual", &virtual_round_trip},
                                      {"round-trip", &round_trip},
                                      {"p11-kit", &twin_of_p11_kit},
                                      {"tpm", &twin_of_tpm}}) {

@@ -30,6 +30,16 @@ TEST_F(Calibrate, WritesAProfileThatLoads) {
   EXPECT_THAT(sandbox.read("out.html"), HasSubstr("Residuals"));
 }
 
+TEST_F(Calibrate, WarnsOfLargeErrors) {
+  const auto warning = testing::AnyOf(HasSubstr("off the time"), HasSubstr("are predicted"));
+  EXPECT_THAT(output_of("$P11EMU calibrate --from t.csv -o out.toml"), Not(warning));
+  // No correction applies to random bytes, which are no input.
+  sandbox.write("steps.csv",
+                "algorithm,bytes,us\nrandom,16,40\n,64,40\n,256,120\n,1024,260\n,2048,270\n");
+  EXPECT_THAT(output_of("$P11EMU calibrate --from steps.csv -o out.toml"),
+              testing::AllOf(HasSubstr("random: the profile is"), HasSubstr("are predicted")));
+}
+
 TEST_F(Calibrate, NarrowsATableAndReadsAPipe) {
   EXPECT_THAT(output_of("cat t.csv | $P11EMU calibrate --from - -o out.toml --algorithms aes"),
               testing::AllOf(HasSubstr("aes-128-cbc"), Not(HasSubstr("sha1"))));

@@ -38,7 +38,7 @@ TEST(Fit, NoiseMakesNoCorrectionAndTheIntervalsHoldTheTruth) {
   int covered = 0;
   for (int round = 0; round < 100; ++round) {
     const SweepFit fit = fit_of(table_of([&](auto bytes) { return line(bytes) * noise(random); }));
-    corrected += fit.correction.empty() ? 0 : 1;
+    corrected += fit.correction.curve.empty() ? 0 : 1;
     covered += std::abs(fit.costs.fixed.count() - 50e3) < fit.margins.fixed.count() ? 1 : 0;
     covered += std::abs(fit.costs.per_unit.count() - 20) < fit.margins.per_unit.count() ? 1 : 0;
     EXPECT_LT(fit.margins.fixed.count(), 1e3);
@@ -54,7 +54,7 @@ TEST(Fit, OneOutlierAnywhereBendsNothing) {
       table[index].second *= factor;
       const SweepFit fit = fit_of(table);
       EXPECT_EQ(fit.outliers, std::vector{ByteCount(table[index].first)}) << factor;
-      EXPECT_TRUE(fit.correction.empty());
+      EXPECT_TRUE(fit.correction.curve.empty());
       EXPECT_NEAR(fit.costs.fixed.count(), 50e3, 1);
       EXPECT_NEAR(fit.costs.per_unit.count(), 20, 0.001);
     }
@@ -85,6 +85,36 @@ TEST(Fit, ABendIsKeptAndItsLastSlopeGoesOn) {
   }
 }
 
+TEST(Fit, OneOddSizeNearTheEndDoesNotTiltLargerOnes) {
+  for (const std::uint64_t odd : {8192, 16384}) {
+    for (const double factor : {0.8, 0.9, 1.1, 1.2, 1.35}) {
+      const Profile profile = written({sweep_of("sha256", table_of([&](auto bytes) {
+                                                  return line(bytes) * (bytes == odd ? factor : 1);
+                                                }))});
+      EXPECT_NEAR(to_seconds(time_of(profile, "sha256", 1'000'000)) / line(1'000'000), 1, 0.01)
+          << odd << " " << factor;
+    }
+  }
+}
+
+TEST(Fit, ScatterIsKeptOnlyAtItsOwnSizes) {
+  double sign = 1;
+  const Table table = table_of([&](auto bytes) { return line(bytes) * (1 + 0.03 * (sign *= -1)); });
+  EXPECT_TRUE(fit_of(table).correction.is_scatter);
+  const Profile profile = written({sweep_of("sha256", table)});
+  for (const auto& [bytes, seconds] : table) {
+    EXPECT_NEAR(to_seconds(time_of(profile, "sha256", bytes)) / seconds, 1, 1e-4);
+    const std::uint64_t near = bytes * 4 / 5;
+    if (bytes > 16) {
+      EXPECT_NEAR(to_seconds(time_of(profile, "sha256", near)) / line(near), 1, 0.015) << near;
+    }
+  }
+}
+
+TEST(Fit, ScatterSeldomMakesItWorseThanAStraightLine) {
+  EXPECT_LE(share_worse_than_a_line(100, 0.03), 0.04);
+}
+
 TEST(Fit, NoCostIsNegative) {
   EXPECT_EQ(fit_of({{16, 3e-3}, {256, 2e-3}, {4096, 1e-3}}).costs.per_unit.count(), 0);
   EXPECT_EQ(fit_of({{1000, 1e-3}, {2000, 3e-3}, {4000, 7e-3}}).costs.fixed.count(), 0);
@@ -106,7 +136,7 @@ TEST(Fit, ALongTableIsPooled) {
   const SweepFit fit = fit_of(table);
   EXPECT_LE(fit.sweep.points.size(), 96);
   EXPECT_NEAR(fit.costs.fixed.count(), 50e3, 1);
-  EXPECT_TRUE(fit.correction.empty());
+  EXPECT_TRUE(fit.correction.curve.empty());
 }
 
 TEST(Fit, PredictsHeldOutSizesOfPublishedSweeps) {

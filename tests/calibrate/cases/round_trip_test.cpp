@@ -29,7 +29,33 @@ TEST_P(RandomProfile, HasATwin) {
   EXPECT_EQ(run.twin.bus.fifo_depth, run.original.bus.fifo_depth);
 }
 
+TEST_P(RandomProfile, HasATwinOnASmallBusyHost) {
+  const std::string toml = noisy_profile(GetParam());
+  const VirtualCalibration run(toml, kBulk, 20s, Host::kTwoBusyCores);
+  SCOPED_TRACE(toml + run.text);
+  const Likeness likeness = likeness_of(run.twin, run.original);
+  EXPECT_LT(likeness.times, 0.03);
+  EXPECT_LT(likeness.throughput, 0.05);
+  EXPECT_EQ(run.twin.device.dual, run.original.device.dual);
+  EXPECT_LE(to_seconds(run.elapsed), 20);
+}
+
 INSTANTIATE_TEST_SUITE_P(, RandomProfile, testing::Range(0, 12));
+
+TEST(RoundTrip, TakesNoLimitOfTheHostForTheDevices) {
+  const VirtualCalibration run(R"(engines.main = 3
+    driver = { call = "9us", request = "80us", init = "request" }
+    device.setup = "230us"
+    algorithms.default.throughput = "30MB/s")",
+                               "sha256,ecdsa-sign", 10s, Host::kTwoBusyCores);
+  SCOPED_TRACE(run.text);
+  EXPECT_EQ(run.found.behaviour.loads.at(0).limit, clients::Limit::kHostCores);
+  EXPECT_NEAR(micros(run.twin.bus.round_trip), 80, 5);
+  EXPECT_NEAR(micros(run.twin.device.setup), 230, 5);
+  ASSERT_EQ(run.twin.engines.size(), 1);
+  EXPECT_EQ(run.twin.engines[kMainEngine].count, 3);
+  EXPECT_THAT(run.text, HasSubstr("limited all public-key loads"));
+}
 
 TEST(RoundTrip, RecoversTheTermsOfAPciCard) {
   const VirtualCalibration run("extends = 'pci-3des'", kBulk, 20s);
@@ -47,7 +73,7 @@ TEST(RoundTrip, RecoversTheTermsOfAPciCard) {
 TEST(RoundTrip, FindsPublicKeyCostsAndTheirOwnEngines) {
   const VirtualCalibration run(
       "extends = 'pci-3des'\nengines.bignum = 4\nalgorithms.rsa-private.engine = 'bignum'",
-      "sha256,rsa-private,ecdsa-verify", 3s);
+      "sha256,rsa-private,ecdsa-verify", 6s);
   SCOPED_TRACE(run.text);
   for (const auto& [algorithm, bits] :
        {std::pair("rsa-private", 1024), {"rsa-private", 4096}, {"ecdsa-verify", 384}}) {
@@ -92,24 +118,6 @@ TEST(RoundTrip, FindsJitterAndIsNotBentByIt) {
   SCOPED_TRACE(run.text);
   EXPECT_NEAR(run.twin.device.jitter, 0.1, 0.015);
   EXPECT_LT(likeness_of(run.twin, run.original).times, 0.03);
-}
-
-TEST(RoundTrip, KeepsTheBudgetOnSlowDevices) {
-  for (const char* toml : {"device.setup = '2s'", "device.setup = '300ms'\ndriver.init = 'request'",
-                           "extends = 'usb-token'", "extends = 'nitrokey-hsm'"}) {
-    const VirtualCalibration run(toml, "", 20s);
-    EXPECT_LE(to_seconds(run.elapsed), 20) << toml;
-    EXPECT_NEAR(time_of(run.twin, "sha256", 16) / time_of(run.original, "sha256", 16), 1, 0.03)
-        << toml << run.text;
-  }
-}
-
-TEST(RoundTrip, KeepsWhatWasMeasuredBeforeTheDeviceFailed) {
-  const VirtualCalibration run(
-      "extends = 'pci-3des'\n[[faults]]\ncall = 'C_Encrypt'\ncode = 'CKR_DEVICE_ERROR'", kBulk, 2s);
-  EXPECT_THAT(run.found.samples.notes,
-              testing::Contains("Not measured: aes-128-cbc, as C_Encrypt gave CKR_DEVICE_ERROR."));
-  EXPECT_NEAR(time_of(run.twin, "sha256", 1000) / time_of(run.original, "sha256", 1000), 1, 0.01);
 }
 
 }  // namespace

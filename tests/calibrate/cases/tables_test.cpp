@@ -63,6 +63,45 @@ TEST(Tables, SayWhichRowsTheyLeaveOut) {
             "sha1 16 1e+06; Left out, as they hold no time of one operation: line 3, 4, 5.");
 }
 
+TEST(Tables, SkipUnknownAlgorithmsAndNameThem) {
+  EXPECT_THAT(read("algorithm,bytes,seconds\nrc4,16,1\n,64,2\nsha1,16,1\nrsa-sha256,16,1\n"),
+              testing::StartsWith("sha1 16 1e+06; Left out, as profiles have no such algorithm: "
+                                  R"("rc4", "rsa-sha256".)"));
+}
+
+TEST(Tables, NameAlgorithmsInManyWays) {
+  const std::string guess =
+      R"(; Taken to be signing, as the name does not say "sign" or "verify": line 2.)";
+  for (const auto& [name, algorithm, note] : std::vector<std::array<std::string, 3>>{
+           {"CKM_SHA256", "sha256"},
+           {"ckm_sha_1_hmac", "hmac-sha1"},
+           {"SHA256_HMAC", "hmac-sha256"},
+           {"CKM_AES_CBC_PAD", "aes-cbc"},
+           {"CKM_RSA_PKCS", "rsa-private", guess},
+           {"CKM_RSA_PKCS (3072 bits)", "rsa-private/3072", guess},
+           {"rsa-2048", "rsa-private/2048", guess},
+           {"RSA1024 verify", "rsa-public/1024"},
+           {"rsa-private-4096", "rsa-private/4096"},
+           {"RSA PKCS1 2048 decrypt", "rsa-private/2048"},
+           {"ECDSA P-384 sign", "ecdsa-sign/384"},
+           {"ecdsa-verify secp256r1", "ecdsa-verify/256"},
+           {"Ed448 sign", "eddsa-sign/448"},
+           {"X25519", "ecdh/256"}}) {
+    EXPECT_EQ(read("algorithm,bytes,us\n" + name + ",32,5\n"), algorithm + " 32 5" + note);
+  }
+  EXPECT_THAT(read("algorithm,bytes,us\nrsa-2048 sign/verify,32,5\n"),
+              HasSubstr("no such algorithm"));
+}
+
+TEST(Tables, MergedCellsRepeatTheOnesAbove) {
+  EXPECT_EQ(
+      read("algorithm,key_bits,bytes,us\nCKM_AES_CBC,256,16,1\n,,64,2\n,128,16,3\n"
+           "sha1,,,\n,,16,4\n,,,99\nrsa-private,1024,,5\n,2048,,6\n"),
+      "aes-256-cbc 16 1; aes-256-cbc 64 2; aes-128-cbc 16 3; sha1 16 4; rsa-private/1024 0 5; "
+      "rsa-private/2048 0 6; Left out, as they hold no time of one operation: line 5, 7.; "
+      "An empty algorithm cell was taken to repeat the one above: line 3, 4, 6, 9.");
+}
+
 TEST(Tables, ErrorsNameTheLineAndTheCause) {
   const std::string header = "algorithm,bytes,seconds\n";
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
@@ -71,7 +110,9 @@ TEST(Tables, ErrorsNameTheLineAndTheCause) {
            {header, "no row has"},
            {"algorithm,bytes,ops,seconds\nsha1,16,900,3\n", "the time of one operation"},
            {header + "sha1,16,0,5\n", "line 2: it has more cells than the header"},
-           {header + "\nsha7,16,1\n", R"(line 3: expected an algorithm such as)"},
+           {header + "\nsha7,16,1\n", R"(no such algorithm: "sha7")"},
+           {header + "\n,16,1\n", "line 3: its algorithm cell is empty"},
+           {"algorithm,bytes,seconds,bits\nrsa-2048,,1,1024\n", "does not have a key of 1024 bits"},
            {header + "sha1,16,0\n", "above zero"},
            {header + "sha1,16,-1\n", "line 2: expected a time from 0s"},
            {header + "sha1,16,nan\n", "expected a number"},

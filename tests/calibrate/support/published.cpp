@@ -1,6 +1,7 @@
 #include "tests/calibrate/support/published.h"
 
 #include <cmath>
+#include <random>
 
 #include "clients/calibrate/fitting/device_fit.h"
 
@@ -121,6 +122,25 @@ std::vector<double> held_out_errors_of_line(const clients::SizeSweep& sweep) {
         std::abs(((u1 * vv - v1 * uv) * u + (uu * v1 - uv * u1) * v) / (uu * vv - uv * uv) - 1));
   }
   return errors;
+}
+
+double share_worse_than_a_line(int tables, double scatter) {
+  const std::vector<PublishedSweep> for_sizes = published_sweeps();
+  std::mt19937 random(1);
+  int worse = 0;
+  for (int round = 0; round < tables; ++round) {
+    const double knee = 200 * std::pow(40, std::uniform_real_distribution()(random));
+    std::vector<std::pair<std::uint64_t, double>> table;
+    for (const clients::SizePoint& point : for_sizes[random() % for_sizes.size()].sweep.points) {
+      table.emplace_back(point.size.count(), 50e-6 * (1 + point.bytes() / knee) *
+                                                 std::normal_distribution(1.0, scatter)(random));
+    }
+    const clients::SizeSweep sweep = sweep_of("sha256", table);
+    const double loss = clients::median_share(held_out_errors(sweep)) -
+                        clients::median_share(held_out_errors_of_line(sweep));
+    worse += loss > 0.01 ? 1 : 0;
+  }
+  return 1.0 * worse / tables;
 }
 
 }  // namespace p11emu::test

@@ -24,4 +24,8 @@ clients::SizeSweep sweep_of(const std::string& algorithm,
 std::vector<double> held_out_errors(const clients::SizeSweep& sweep);
 std::vector<double> held_out_errors_of_line(const clients::SizeSweep& sweep);
 
+// Of random straight tables with that much scatter and no repeats, the share whose median error at
+// held-out sizes is more than a percentage point above a straight line's.
+double share_worse_than_a_line(int tables, double scatter);
+
 }  // namespace p11emu::test

@@ -4,21 +4,15 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <queue>
-#include <utility>
 
 #include "clients/calibrate/tables/text.h"
 #include "clients/calibrate/writing/profile_text.h"
-#include "emulator/device/schedule.h"
 #include "tests/support/client.h"
 #include "tests/support/paths.h"
 #include "tests/support/profiles.h"
 
 namespace p11emu::test {
 namespace {
-
-constexpr std::size_t kManyCallers = 64;
-constexpr std::size_t kOperationsOfEach = 24;
 
 // Uniform in the logarithm.
 double spread_over(std::mt19937& random, double least, double most) {
@@ -54,46 +48,18 @@ std::string random_profile(std::mt19937& random, Duration shortest_setup) {
                     std::array{1, 1, 2, 3, 4, 8}.at(random() % 6), digest, cipher);
 }
 
+std::string noisy_profile(unsigned seed) {
+  std::mt19937 random(seed);
+  const std::string toml = random_profile(random, kShortestRealSetup);
+  return toml + fmt::format("device.jitter = {:.3f}\ndevice.seed = {}\n",
+                            spread_over(random, 0.002, 0.02), seed);
+}
+
 Duration time_of(const Profile& profile, const std::string& algorithm, std::uint64_t bytes,
                  std::uint32_t key_bits) {
   return break_down(profile, single_part_calls(Algorithm::find(algorithm).value(), ByteCount(bytes),
                                                key_bits))
       .total();
-}
-
-double throughput_of(const Profile& profile, const std::vector<Call>& calls, std::size_t callers) {
-  // Each with the driver's time before it.
-  std::vector<std::pair<Duration, Stage>> stages;
-  Duration in_driver{};
-  for (const Call& call : calls) {
-    in_driver += profile.driver.call;
-    for (Plan plan(profile, call); !plan.done();) {
-      stages.emplace_back(std::exchange(in_driver, {}), plan.next());
-    }
-  }
-  using Caller = std::pair<Instant, std::size_t>;
-  std::priority_queue<Caller, std::vector<Caller>, std::greater<>> ready;
-  for (std::size_t caller = 0; caller < callers; ++caller) {
-    ready.emplace(Instant(stages[0].first), 0);
-  }
-  const auto schedule = std::make_unique<Schedule>(profile);
-  Instant last;
-  while (!ready.empty()) {
-    const auto [start, done] = ready.top();
-    ready.pop();
-    const Instant end = schedule->book(profile, stages[done % stages.size()].second, start).end;
-    last = std::max(last, end);
-    if (done + 1 < stages.size() * kOperationsOfEach) {
-      ready.emplace(end + stages[(done + 1) % stages.size()].first, done + 1);
-    }
-  }
-  return static_cast<double>(callers * kOperationsOfEach) / to_seconds(last.time_since_epoch());
-}
-
-double peak_of(const Profile& profile, const std::string& algorithm, std::uint64_t bytes) {
-  return throughput_of(profile,
-                       single_part_calls(Algorithm::find(algorithm).value(), ByteCount(bytes)),
-                       kManyCallers);
 }
 
 Likeness likeness_of(const Profile& twin, const Profile& original) {
@@ -112,7 +78,7 @@ Likeness likeness_of(const Profile& twin, const Profile& original) {
 }
 
 VirtualCalibration::VirtualCalibration(const std::string& toml, const std::string& algorithms,
-                                       Duration budget)
+                                       Duration budget, Host host)
     : original(profile_from(toml)) {
   Sandbox sandbox;
   sandbox.use_profile(toml);
@@ -126,16 +92,21 @@ VirtualCalibration::VirtualCalibration(const std::string& toml, const std::strin
   for (const std::string_view name : clients::words_of(algorithms, ",")) {
     selection.add(name);
   }
-  const auto meter = [this](const clients::LoadTask& task, const clients::Budget& /*budget*/,
-                            std::vector<std::string>& /*notes*/) {
-    clients::LoadTiming timing = task.timing;
-    timing.callers = kManyCallers;
-    timing.per_second = throughput_of(
-        original, single_part_calls(timing.algorithm, timing.size, timing.key_bits), kManyCallers);
-    return std::optional(timing);
+  std::mt19937 random(original.device.seed);
+  const auto runners = [&](const clients::LoadTask& task, const clients::Budget& /*budget*/) {
+    const clients::LoadTiming& timing = task.timing;
+    return [&, calls = single_part_calls(timing.algorithm, timing.size, timing.key_bits)](
+               std::size_t callers, Duration length) {
+      clients::LoadRun run = run_callers(original, calls, callers, length);
+      if (host == Host::kTwoBusyCores) {
+        hold_back(run, original, calls, random);
+      }
+      clock.wait_until(clock.now() + (end_of(run) - run.start));
+      return run;
+    };
   };
   const Instant start = clock.now();
-  found = probe_module(connection, std::nullopt, selection, {clock, budget}, meter);
+  found = probe_module(connection, std::nullopt, selection, {clock, budget}, runners);
   elapsed = clock.now() - start;
   text = profile_text(
       fit_module(gather_sweeps(found.samples.rows, found.samples.notes), found.behaviour), {});

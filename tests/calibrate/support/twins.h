@@ -5,20 +5,22 @@
 #include <string>
 
 #include "clients/calibrate/probing/probe.h"
-#include "emulator/profile.h"
+#include "tests/calibrate/support/crowd.h"
 
 namespace p11emu::test {
+
+// On the real clock, the host must keep up with a lone caller's requests.
+inline constexpr Duration kShortestRealSetup = std::chrono::microseconds(200);
 
 // With sha256 and aes-128-cbc, up to 8 engines, and at random a FIFO, a longest request, a round
 // trip and an Init that makes a request. Both engines show in the dual call.
 std::string random_profile(std::mt19937& random, Duration shortest_setup);
+// One for the real clock, with jitter in place of that clock's noise.
+std::string noisy_profile(unsigned seed);
 
 // For a lone caller, without jitter.
 Duration time_of(const Profile& profile, const std::string& algorithm, std::uint64_t bytes,
                  std::uint32_t key_bits = 0);
-// Operations a second for so many callers in a closed loop, on the virtual clock.
-double throughput_of(const Profile& profile, const std::vector<Call>& calls, std::size_t callers);
-double peak_of(const Profile& profile, const std::string& algorithm, std::uint64_t bytes);
 
 struct Likeness {
   // The worst relative errors: at sizes that no calibration uses, and of saturated throughput.
@@ -28,10 +30,12 @@ struct Likeness {
 
 Likeness likeness_of(const Profile& twin, const Profile& original);
 
-// Calibrates the module that emulates `toml` on the virtual clock. Threads would share that clock,
-// so the model gives the throughput of several callers.
+enum class Host : std::uint8_t { kIdeal, kTwoBusyCores };
+
+// Calibrates the module that emulates `toml` on the virtual clock.
 struct VirtualCalibration {
-  VirtualCalibration(const std::string& toml, const std::string& algorithms, Duration budget);
+  VirtualCalibration(const std::string& toml, const std::string& algorithms, Duration budget,
+                     Host host = Host::kIdeal);
 
   Profile original;
   Duration elapsed{};

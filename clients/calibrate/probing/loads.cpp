@@ -1,0 +1,72 @@
+// Several callers at once: which operations they repeat.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "clients/calibrate/probing/workshop.h"
+
+namespace p11emu::clients {
+namespace {
+
+constexpr std::size_t kMostCallers = 64;
+
+// The sizes at which an operation takes this many times as long as the smallest. The short ones
+// show the round trip best, but the host may not keep up with them.
+constexpr std::array kLoadedTimes = {1.0, 1.5, 2.5, 5.0, 16.0};
+constexpr double kFewestOperationsInBudget = 60;
+
+// The first size that takes `wanted`, or the last that takes at most `longest`.
+LoadTiming timing_near(const Swept& swept, Duration wanted, Duration longest) {
+  auto chosen = swept.times.begin();
+  for (auto each = chosen; each != swept.times.end() && each->second <= longest; ++each) {
+    chosen = chosen->second < wanted ? each : chosen;
+  }
+  return {algorithm_of(*swept.algorithm), 0, chosen->first, chosen->second};
+}
+
+}  // namespace
+
+std::vector<LoadTask> bulk_loads(Workshop& shop, const Swept& for_engines, const Swept& for_bus,
+                                 const Budget& budget) {
+  std::vector<LoadTask> tasks;
+  const auto add = [&](const Swept& swept, double times) {
+    const LoadTiming timing =
+        timing_near(swept, swept.smallest() * times, budget.length() / kFewestOperationsInBudget);
+    if (std::ranges::none_of(tasks, [&](const LoadTask& task) {
+          return task.timing.algorithm == timing.algorithm && task.timing.size == timing.size;
+        })) {
+      const BulkAlgorithm& algorithm = *swept.algorithm;
+      tasks.push_back(
+          {timing, bulk_operations(algorithm, shop.bench.key_for(algorithm), timing.size)});
+    }
+  };
+  for (const double times : kLoadedTimes) {
+    add(for_engines, times);
+  }
+  add(for_bus, kLoadedTimes.back());
+  return tasks;
+}
+
+void probe_loads(Workshop& shop, std::span<const LoadTask> tasks, const RunnerMaker& runners,
+                 const Budget& budget) {
+  const std::size_t most_callers = std::clamp<std::size_t>(
+      shop.found.behaviour.max_sessions.value_or(kMostCallers * 2) / 2, 2, kMostCallers);
+  std::size_t left = tasks.size();
+  for (const LoadTask& task : tasks) {
+    const std::string subject = fmt::format(
+        "{} at {} with several callers", task.timing.algorithm.name(), cell_text(task.timing.size));
+    shop.attempt(subject, [&] {
+      const Sampler shows_progress = shop.bench.sampler(subject, budget);
+      const Budget share = budget.first_of(left);
+      const auto timing = measure_load(task.timing, runners(task, share), most_callers, share);
+      if (timing) {
+        shop.found.behaviour.loads.push_back(*timing);
+      }
+      return timing.has_value();
+    });
+    --left;
+  }
+}
+
+}  // namespace p11emu::clients
