@@ -67,6 +67,7 @@ check_other_programs_are_left_alone() {
   # A file of another name offers it to every program.
   as_newcomer "cd .config/pkcs11/modules; rm p11emu.module; echo 'module: $module' >p11emu-all.module"
   expect "$(other_programs)" '*token=demo*token label*: demo*token: demo*'
+  expect "$(as_newcomer 'p11-kit list-modules 2>&1 | grep -e ^p11-kit: -e "token: demo"')" '    token: demo'
   echo "Other programs load the module only once they are opted in."
 }
 
