@@ -15,14 +15,15 @@ constexpr int kNewestReport = 1;
 
 Json parse(std::string_view text) {
   try {
-    return Json::parse(text);
+    return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     throw BadTable(fmt::format("it starts like JSON, but is not: {:.200}", error.what()));
   }
 }
 
 const Json& measurements_in(const Json& document) {
-  if (document.contains("format_version") && document["format_version"] > kNewestReport) {
+  const auto version = document.find("format_version");
+  if (version != document.end() && version->is_number() && *version > kNewestReport) {
     throw BadTable("it is a report of a newer p11emu: upgrade to read it");
   }
   const Json& report = document.contains("overhead") ? document["overhead"] : document;

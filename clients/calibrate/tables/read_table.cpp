@@ -5,14 +5,23 @@
 #include "clients/calibrate/tables/grid_samples.h"
 #include "clients/calibrate/tables/openssl_speed.h"
 #include "clients/calibrate/tables/text.h"
+#include "emulator/text.h"
 
 namespace p11emu::clients {
 namespace {
 
-// A pasted shell prompt may start with a bracket too.
-bool is_json(std::string_view text) {
+// Without a Markdown fence around it, or comment lines above it. Empty if it is not JSON.
+std::optional<std::string_view> json_in(std::string_view text) {
+  text = trimmed(text);
+  while (text.starts_with("```") || text.starts_with("//") || text.starts_with('#')) {
+    text = trimmed(text.substr(std::min(text.find('\n'), text.size())));
+  }
+  // A pasted shell prompt may start with a bracket too.
   const std::size_t first = text.find_first_not_of("[ \t\n");
-  return first != std::string_view::npos && text[first] == '{';
+  if (first == std::string_view::npos || text[first] != '{') {
+    return std::nullopt;
+  }
+  return text.substr(0, text.find("\n```"));
 }
 
 std::string last_note_of(const Samples& samples) {
@@ -25,7 +34,8 @@ Samples samples_in_text(std::string_view text) {
   if (!samples.rows.empty()) {
     return samples;
   }
-  if (const auto grid = is_json(text) ? json_grid(text) : find_grid(text)) {
+  const auto json = json_in(text);
+  if (const auto grid = json ? json_grid(*json) : find_grid(text)) {
     samples = samples_in(*grid);
     if (samples.rows.empty()) {
       throw BadTable("no row has an algorithm, a size and a time" + last_note_of(samples));

@@ -53,6 +53,9 @@ TEST(Tables, AsPeopleSaveThem) {
           "algorithm;size;time_ms\nsha256;16;0,0525\nsha256;2048;1,250\n",
           "algorithm bytes seconds\nsha256 16 0.0000525\nsha256  2048 0.00125\n",
           R"([{"algorithm": "sha256", "bytes": 16, "seconds": 5.25e-5}, {"algorithm": "sha256", "bytes": 2048, "seconds": 0.00125}])",
+          "```json\n// Mine\n"
+          R"({"format_version": "1", "measurements": [{"algorithm": "sha256", "bytes": "16", "us": "52.5"}, {"algorithm": "sha256", "bytes": 2048, "us": 1250}]})"
+          "\n```\n",
           utf16}) {
     EXPECT_EQ(read(text), "sha256 16 52.5; sha256 2048 1250") << text;
   }
