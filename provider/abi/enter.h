@@ -33,7 +33,7 @@ P11EMU_INLINED inline CK_RV without_exceptions(Body body) {
 struct Route {
   Function function;
   std::optional<CK_SESSION_HANDLE> session;
-  // The flags of the operations that end if the arguments are bad.
+  // The flags of the operations that end if the arguments are bad, or memory runs out.
   CK_FLAGS at_stake = 0;
 };
 
@@ -56,6 +56,8 @@ P11EMU_INLINED inline CK_RV enter(const Route& route, Decode decode) {
       return stack->top().handle({route.function, session, decode()});
     } catch (const BadArgument& bad) {
       return stack->top().handle({route.function, session, refusal(route, bad.code)});
+    } catch (const std::bad_alloc&) {
+      return stack->top().handle({route.function, session, refusal(route, CKR_HOST_MEMORY)});
     }
   });
 }

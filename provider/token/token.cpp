@@ -26,14 +26,7 @@ class BuiltInTokens final : public Layer {
       : slots_(std::filesystem::absolute(folder)) {}
 
   Status handle(const Invocation& call) override {
-    try {
-      return std::visit([&](const auto& arguments) { return run(call, arguments); },
-                        call.arguments);
-    } catch (const std::bad_alloc&) {
-      // Like any other failure, it ends the operations that the call was a step of.
-      std::ignore = run(call, args::Abort{operations_at_stake(call.arguments), CKR_HOST_MEMORY});
-      return CKR_HOST_MEMORY;
-    }
+    return std::visit([&](const auto& arguments) { return run(call, arguments); }, call.arguments);
   }
 
   void before_fork() noexcept override { slots_.disconnect(); }

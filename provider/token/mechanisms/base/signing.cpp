@@ -10,7 +10,9 @@ namespace p11emu::token {
 
 Status SigningOperation::start(ByteView parameter) {
   P11EMU_TRY(configure(parameter));
-  parameter_.assign(parameter.begin(), parameter.end());
+  if (!std::ranges::equal(parameter, parameter_)) {
+    parameter_.assign(parameter.begin(), parameter.end());
+  }
   return restart();
 }
 
