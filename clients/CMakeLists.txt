@@ -5,6 +5,8 @@ pkg_check_modules(P11KIT REQUIRED IMPORTED_TARGET p11-kit-1)
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 
 p11emu_embed(page_parts.inc ${CHART_JS} report/page/plots.js report/page/style.css)
+file(GLOB workloads CONFIGURE_DEPENDS workloads/*.toml)
+p11emu_embed(shipped_workloads.inc ${workloads})
 
 # commands/NAME.cpp defines NAME_command(), and is all that a new command needs.
 file(GLOB rows CONFIGURE_DEPENDS commands/*.cpp)

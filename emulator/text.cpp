@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <locale>
+#include <ranges>
 
 namespace p11emu {
 
@@ -18,6 +19,15 @@ std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kBlanks = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+std::vector<std::string> split(std::string_view text, std::string_view separator) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(text, separator)) {
+    parts.emplace_back(trimmed({part.begin(), part.end()}));
+  }
+  parts.resize(std::max<std::size_t>(parts.size(), 1));
+  return parts;
 }
 
 std::string in_quotes(std::string_view text) {

@@ -2,11 +2,14 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace p11emu {
 
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
+// The parts are trimmed. Empty text has one, which is empty.
+std::vector<std::string> split(std::string_view text, std::string_view separator);
 
 // In quotes, with line breaks escaped and a long text cut, for a one-line message.
 std::string in_quotes(std::string_view text);

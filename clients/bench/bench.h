@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "clients/load/key_pairs.h"
 #include "clients/measure/keys.h"
 #include "clients/measure/page_buffer.h"
 #include "clients/measure/progress.h"
@@ -22,8 +23,11 @@ class Bench {
         const Budget& whole_budget);
 
   [[nodiscard]] const Session& session() const { return connection_.session(); }
+  [[nodiscard]] const Module& module() const { return connection_.module(); }
+  Keys& keys() { return keys_; }
   CK_OBJECT_HANDLE key_for(const BulkAlgorithm& algorithm);
 
+  [[nodiscard]] const Algorithms& requested() const { return requested_; }
   // The requested ones, else a digest and a cipher.
   Algorithms algorithms(std::vector<std::string>& notes) const;
   // The first requested one of the family; else one that --key fits or the module offers.
@@ -39,6 +43,8 @@ class Bench {
   // A guess at the time of a small operation, so that none is started that the budget cannot
   // hold: the shortest in the latest measurement.
   Duration small_operation{};
+  // What --key names, for a measurement that takes a key pair.
+  std::optional<KeyPair> named_pair;
 
  private:
   [[nodiscard]] bool offers(const BulkAlgorithm& algorithm) const;

@@ -22,11 +22,17 @@ struct Benchmark {
   std::string summary;
   std::string example;
   std::function<Report(Bench&, const Budget&)> measure;
+  // Beyond those of all benchmarks.
+  std::vector<Option> options;
+  bool takes_key_pair = false;
 };
 
 Benchmark overhead_benchmark();
 Benchmark coalescing_benchmark();
 Benchmark dual_benchmark();
+Benchmark batch_benchmark();
+Benchmark alignment_benchmark();
+Benchmark protocols_benchmark();
 
 // Not a Benchmark, as it needs many sessions and processes rather than one Bench.
 Command concurrency_command(const std::shared_ptr<BenchSettings>& settings);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "clients/bench/benchmarks.h"
+#include "clients/bench/host_overlap.h"
 #include "clients/measure/dual_probe.h"
 #include "clients/measure/size_ladder.h"
 #include "clients/module/module_error.h"
@@ -10,6 +11,8 @@ namespace {
 
 // Making the key, and finishing the two operations, are trips that the sampler does not see.
 constexpr double kUntimedTrips = 3;
+// Of the budget, at least: for hashing on the host.
+constexpr double kOverlapShare = 0.15;
 
 void digest_update(const Session& session, ByteSpan in, ByteSpan /*out*/) {
   P11EMU_CALL(session, C_DigestUpdate, session.handle(), in.data(), in.size());
@@ -93,7 +96,8 @@ void add_timings(Report& report, const DualTimings& timings) {
   report.plots = {plot};
 }
 
-Report measure(Bench& bench, const Budget& budget) {
+Report measure(Bench& bench, const Budget& whole_budget) {
+  const Budget budget = whole_budget.less(whole_budget.remaining() * kOverlapShare);
   Report report{.name = {"dual", "Hashing and encrypting in one call"}};
   report.tables = {{{"measurements", "One call, by size"},
                     with_summary_columns({{"call", "call"}, {"bytes", "size"}})}};
@@ -114,6 +118,7 @@ Report measure(Bench& bench, const Budget& budget) {
     if (const auto timings = probe_dual(sampler, calls, bench.small_operation)) {
       add_timings(report, *timings);
       judgement = judge_dual(*timings);
+      bench.small_operation = timings->encrypt.small.minimum;
     }
   });
   bench.session().abandon_operations();
@@ -125,13 +130,14 @@ Report measure(Bench& bench, const Budget& budget) {
                   {{"cipher", "Cipher"}, std::string(cipher.name)},
                   {{"verdict", "Verdict"}, std::string(verdict_name(judgement.verdict))}};
   report.findings = {judgement.finding};
+  add_host_overlap(report, bench, digest, cipher, whole_budget);
   return report;
 }
 
 }  // namespace
 
 Benchmark dual_benchmark() {
-  return {"dual", "C_DigestEncryptUpdate against the sum and the larger of its parts",
+  return {"dual", "C_DigestEncryptUpdate against the sum and the larger of its parts; host hashing",
           "p11emu bench dual --profile pci-3des --algorithms sha1,des3-cbc", measure};
 }
 

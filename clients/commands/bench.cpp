@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <sstream>
 
 #include "clients/bench/benchmarks.h"
 #include "clients/bench/host_limits.h"
@@ -10,21 +9,20 @@
 #include "clients/load/option_values.h"
 #include "clients/measure/contention.h"
 #include "clients/module/module_error.h"
+#include "emulator/text.h"
 
 namespace p11emu::clients {
 namespace {
 
 std::vector<Benchmark> all_benchmarks() {
   return {
-      overhead_benchmark(),
-      coalescing_benchmark(),
-      dual_benchmark(),
+      overhead_benchmark(), coalescing_benchmark(), dual_benchmark(),
+      batch_benchmark(),    alignment_benchmark(),  protocols_benchmark(),
   };
 }
 
 void add_algorithms(Algorithms& algorithms, const std::string& list) {
-  std::istringstream names(list);
-  for (std::string name; std::getline(names, name, ',');) {
+  for (const std::string& name : split(list, ",")) {
     const BulkAlgorithm* algorithm = &find_bulk_algorithm(name);
     if (std::ranges::count(algorithms, algorithm) == 0) {
       algorithms.push_back(algorithm);
@@ -32,8 +30,8 @@ void add_algorithms(Algorithms& algorithms, const std::string& list) {
   }
 }
 
-std::vector<Option> bench_options(BenchSettings& settings) {
-  std::vector<Option> options = common_bench_options(settings);
+std::vector<Option> bench_options(BenchSettings& settings, std::vector<Option> options) {
+  std::ranges::move(common_bench_options(settings), std::back_inserter(options));
   options.push_back(
       {.name = "--algorithms",
        .value = "LIST",
@@ -69,7 +67,13 @@ Report measure_all(const BenchSettings& settings, const std::vector<Benchmark>& 
   const Budget budget(clock, from_start.remaining() + connection.time_at_prompt());
   spend_budgets_on_interrupt();
 
-  Bench bench(connection, settings.target.key, settings.algorithms, budget);
+  const std::optional<KeyUri>& key = settings.target.key;
+  const std::optional<KeyPair> pair = key && benchmarks.front().takes_key_pair
+                                          ? find_key_pair(connection.session(), *key)
+                                          : std::nullopt;
+  const std::optional<KeyUri> no_key;
+  Bench bench(connection, pair ? no_key : key, settings.algorithms, budget);
+  bench.named_pair = pair;
   Report report{.name = {"bench", "PKCS#11 measurements"}};
   std::size_t left = benchmarks.size();
   for (const Benchmark& benchmark : benchmarks) {
@@ -91,7 +95,7 @@ Command command_for(const std::shared_ptr<BenchSettings>& settings, const Benchm
   return {.name = description.name,
           .summary = description.summary,
           .example = description.example,
-          .options = bench_options(*settings),
+          .options = bench_options(*settings, description.options),
           .takes_html = true,
           .run = [settings, benchmarks](const Output& output) {
             output.write(measure_all(*settings, benchmarks));

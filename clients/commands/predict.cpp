@@ -1,5 +1,5 @@
+#include <algorithm>
 #include <memory>
-#include <ranges>
 
 #include "clients/commands/commands.h"
 #include "clients/module/vocabulary.h"
@@ -21,9 +21,7 @@ void add_profiles(std::vector<std::string>& profiles, const std::string& list) {
     profiles.push_back(list);
     return;
   }
-  for (const auto name : std::views::split(list, ',')) {
-    profiles.emplace_back(trimmed({name.begin(), name.end()}));
-  }
+  std::ranges::move(split(list, ","), std::back_inserter(profiles));
 }
 
 bool is_on(const std::string& choice) {

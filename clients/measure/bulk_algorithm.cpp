@@ -16,6 +16,7 @@ using enum Family;
 constexpr KeyShape kAes128{CKK_AES, CKM_AES_KEY_GEN, 16};
 constexpr KeyShape kAes192{CKK_AES, CKM_AES_KEY_GEN, 24};
 constexpr KeyShape kAes256{CKK_AES, CKM_AES_KEY_GEN, 32};
+constexpr KeyShape kDes{CKK_DES, CKM_DES_KEY_GEN, 8};
 constexpr KeyShape kDes3{CKK_DES3, CKM_DES3_KEY_GEN, 24};
 // Some modules refuse an HMAC key that is shorter than the hash.
 constexpr KeyShape kHmac{CKK_GENERIC_SECRET, CKM_GENERIC_SECRET_KEY_GEN, 64};
@@ -48,6 +49,7 @@ constexpr auto kAlgorithms = std::to_array<BulkAlgorithm>({
     {"aes-128-gcm", kCipher, CKM_AES_GCM, "AES-128-GCM", kAes128, &kGcm, sizeof kGcm},
     {"aes-192-gcm", kCipher, CKM_AES_GCM, "AES-192-GCM", kAes192, &kGcm, sizeof kGcm},
     {"aes-256-gcm", kCipher, CKM_AES_GCM, "AES-256-GCM", kAes256, &kGcm, sizeof kGcm},
+    {"des-cbc", kCipher, CKM_DES_CBC, "DES-CBC", kDes, &kIv, 8},
     {"hmac-sha256", kMac, CKM_SHA256_HMAC, "SHA256", kHmac},
     {"hmac-sha1", kMac, CKM_SHA_1_HMAC, "SHA1", kHmac},
     {"hmac-md5", kMac, CKM_MD5_HMAC, "MD5", kHmac},
@@ -60,16 +62,28 @@ constexpr auto kAlgorithms = std::to_array<BulkAlgorithm>({
 
 std::span<const BulkAlgorithm> bulk_algorithms() { return kAlgorithms; }
 
-const BulkAlgorithm& find_bulk_algorithm(std::string_view name) {
-  const auto wanted = Algorithm::find(name);
-  std::vector<std::string_view> names;
-  for (const BulkAlgorithm& candidate : kAlgorithms) {
-    if (wanted &&
-        std::ranges::count(Algorithm::find(candidate.name)->lookup_order(), *wanted) > 0) {
-      return candidate;
-    }
-    names.push_back(candidate.name);
+std::uint64_t BulkAlgorithm::block_bytes() const {
+  if (family != kCipher || type == CKM_AES_CTR || type == CKM_AES_GCM) {
+    return 1;
   }
+  return key.type == CKK_AES ? 16 : 8;
+}
+
+const BulkAlgorithm* bulk_algorithm_named(std::string_view name) {
+  const auto wanted = Algorithm::find(name);
+  const auto* found = std::ranges::find_if(kAlgorithms, [&](const BulkAlgorithm& candidate) {
+    return wanted &&
+           std::ranges::count(Algorithm::find(candidate.name)->lookup_order(), *wanted) > 0;
+  });
+  return found == kAlgorithms.end() ? nullptr : found;
+}
+
+const BulkAlgorithm& find_bulk_algorithm(std::string_view name) {
+  if (const BulkAlgorithm* found = bulk_algorithm_named(name)) {
+    return *found;
+  }
+  std::vector<std::string_view> names;
+  std::ranges::transform(kAlgorithms, std::back_inserter(names), &BulkAlgorithm::name);
   throw std::runtime_error(
       fmt::format("cannot measure {}; choose from {}", in_quotes(name), fmt::join(names, ", ")));
 }

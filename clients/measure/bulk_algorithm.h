@@ -31,12 +31,17 @@ struct BulkAlgorithm {
   [[nodiscard]] CK_MECHANISM mechanism() const {
     return {type, const_cast<void*>(parameter), parameter_bytes};
   }
+  // What the input's size must be a multiple of.
+  [[nodiscard]] std::uint64_t block_bytes() const;
+  [[nodiscard]] bool has_tag() const { return type == CKM_AES_GCM; }
 };
 
 // Within each family, the first is the default and the next ones stand in for it.
 std::span<const BulkAlgorithm> bulk_algorithms();
 
-// A broad name such as `des3` or `aes-gcm` gives the first that it covers. Throws if none does.
+// A broad name such as `des3` or `aes-gcm` gives the first that it covers; null if none does.
+const BulkAlgorithm* bulk_algorithm_named(std::string_view name);
+// The same, but throws, and lists the names.
 const BulkAlgorithm& find_bulk_algorithm(std::string_view name);
 
 }  // namespace p11emu::clients

@@ -70,15 +70,18 @@ CK_OBJECT_HANDLE Keys::make_key(const BulkAlgorithm& algorithm) const {
   CK_OBJECT_CLASS secret_key = CKO_SECRET_KEY;
   KeyShape shape = algorithm.key;
   // Not private, so that it can be made without a login.
-  const std::vector<CK_ATTRIBUTE> common = {
+  std::vector<CK_ATTRIBUTE> common = {
       attribute(CKA_CLASS, secret_key), attribute(CKA_KEY_TYPE, shape.type),
       attribute(CKA_TOKEN, no), attribute(CKA_PRIVATE, no),
       attribute(algorithm.family == Family::kMac ? CKA_SIGN : CKA_ENCRYPT, yes)};
+  if (algorithm.family == Family::kCipher) {
+    common.push_back(attribute(CKA_DECRYPT, yes));
+  }
   CK_OBJECT_HANDLE key = CK_INVALID_HANDLE;
 
   // An HSM may forbid importing keys, and a plain accelerator may be unable to generate them.
   std::vector<CK_ATTRIBUTE> generated = common;
-  if (shape.type != CKK_DES3) {
+  if (shape.type != CKK_DES3 && shape.type != CKK_DES) {
     generated.push_back(attribute(CKA_VALUE_LEN, shape.bytes));
   }
   CK_MECHANISM generator{shape.generator};

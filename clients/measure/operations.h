@@ -20,5 +20,10 @@ BulkOperation module_operation(const Session& session, const BulkAlgorithm& algo
 // The same through libcrypto, with the algorithm fetched and the context made beforehand, as a
 // careful application would. Empty if this libcrypto does not have the algorithm.
 BulkOperation host_operation(const BulkAlgorithm& algorithm);
+// It takes any bytes: a tag is not checked.
+BulkOperation host_decryption(const BulkAlgorithm& cipher);
+
+// Throws unless a function of libcrypto gave 1.
+void check_host(int result);
 
 }  // namespace p11emu::clients

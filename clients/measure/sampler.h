@@ -43,6 +43,7 @@ class Sampler {
 
   // Gives the variant no further turns.
   void retire(Id id) { records_.at(id).retired = true; }
+  void resume(Id id) { records_.at(id).retired = false; }
 
   // Gives all variants further turns, in a new order each round, so that drift hits all alike.
   void refine();

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <ranges>
 
 #include "clients/cli/command.h"
 #include "emulator/quantity.h"
@@ -79,14 +78,6 @@ std::vector<std::string> steps_between(const std::vector<std::string>& ends) {
   }
   values.erase(std::unique(values.begin(), values.end()), values.end());
   return values;
-}
-
-std::vector<std::string> split(std::string_view text, std::string_view separator) {
-  std::vector<std::string> parts;
-  for (const auto part : std::views::split(text, separator)) {
-    parts.emplace_back(trimmed({part.begin(), part.end()}));
-  }
-  return parts;
 }
 
 }  // namespace

@@ -10,6 +10,15 @@ namespace p11emu {
 Trace::Trace(const std::filesystem::path& path)
     : file_(path, O_RDONLY), index_(index_trace(file_, path)) {}
 
+void Trace::keep_last_thread() {
+  std::vector<TracedThread>& threads = index_.threads;
+  if (!threads.empty()) {
+    threads.erase(threads.begin(), threads.end() - 1);
+    index_.calls = threads.back().calls;
+    index_.last_end = threads.back().last_end;
+  }
+}
+
 void Trace::for_each_call(
     const std::function<void(const TracedThread&, const TracedCall&)>& visit) const {
   struct Reading {

@@ -51,6 +51,9 @@ class Trace {
 
   [[nodiscard]] const TraceIndex& index() const { return index_; }
 
+  // Forgets the calls of all threads but the one that started last.
+  void keep_last_thread();
+
   // Visits all calls in the order of their starts.
   void for_each_call(
       const std::function<void(const TracedThread&, const TracedCall&)>& visit) const;

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "clients/bench/bench.h"
+
+namespace p11emu::clients {
+
+// Adds to `bench dual` what hashing on the host gains while the device encrypts or decrypts.
+void add_host_overlap(Report& report, Bench& bench, const BulkAlgorithm& digest,
+                      const BulkAlgorithm& cipher, const Budget& budget);
+
+}  // namespace p11emu::clients

@@ -1,0 +1,136 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "clients/bench/benchmarks.h"
+#include "clients/protocols/protocol_report.h"
+#include "clients/traces/sweep.h"
+#include "emulator/config/toml_reader.h"
+#include "emulator/text.h"
+
+namespace p11emu::clients {
+namespace {
+
+struct Request {
+  std::vector<std::string> names;
+  Parameters changes;
+  Link link;
+};
+
+// --algorithms sets the parameters that the shipped workloads have for them.
+Parameters with_algorithms(Parameters changes, const Algorithms& algorithms) {
+  Parameters lists;
+  for (const BulkAlgorithm* algorithm : algorithms) {
+    std::string& list = lists[algorithm->family == Family::kDigest ? "hash"
+                              : algorithm->family == Family::kMac  ? "mac"
+                              : algorithm->has_tag()               ? "aead"
+                                                                   : "cipher"];
+    list += fmt::format("{}{}", list.empty() ? "" : ",", algorithm->name);
+  }
+  changes.merge(lists);
+  return changes;
+}
+
+void check_changes_are_used(const Parameters& changes, const std::vector<Workload>& workloads) {
+  std::set<std::string> known;
+  for (const Workload& workload : workloads) {
+    known.insert(workload.parameter_names.begin(), workload.parameter_names.end());
+  }
+  for (const auto& [name, value] : changes) {
+    if (!known.contains(name)) {
+      throw UsageError(fmt::format("--set: these workloads have no parameter {}; they have: {}",
+                                   in_quotes(name), fmt::join(known, ", ")));
+    }
+  }
+}
+
+// "record" stands for the shipped "record-*", and no name for all.
+std::vector<std::string> names_meant_by(const std::vector<std::string>& given) {
+  const std::vector<std::string_view> shipped = shipped_workload_names();
+  if (given.empty()) {
+    return {shipped.begin(), shipped.end()};
+  }
+  std::vector<std::string> names;
+  for (const std::string& name : given) {
+    const std::size_t before = names.size();
+    for (const std::string_view each : shipped) {
+      if (each.starts_with(lower_case(name) + "-")) {
+        names.emplace_back(each);
+      }
+    }
+    if (names.size() == before) {
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+std::vector<Workload> chosen_workloads(const Request& request, const Algorithms& algorithms) {
+  const Parameters changes = with_algorithms(request.changes, algorithms);
+  std::vector<Workload> workloads;
+  for (const std::string& name : names_meant_by(request.names)) {
+    std::ranges::move(load_workload(name, changes), std::back_inserter(workloads));
+  }
+  if (request.names.empty()) {
+    std::erase_if(workloads, [](const Workload& each) { return each.kind == WorkloadKind::kPart; });
+    std::ranges::stable_sort(workloads, {}, &Workload::kind);
+  }
+  check_changes_are_used(request.changes, workloads);
+  return workloads;
+}
+
+Report measure(const Request& request, Bench& bench, const Budget& budget) {
+  const std::vector<Workload> workloads = chosen_workloads(request, bench.requested());
+  const StepTimes times = time_steps(bench, workloads, budget);
+  Report report = report_on_protocols(workloads, times, request.link, !request.names.empty());
+  const auto wants_batch = [](const auto& timed) {
+    return timed.first.batch != 0 || timed.first.action == Action::kEncryptThenMac;
+  };
+  if (bench.module().batch() == nullptr && std::ranges::any_of(times, wants_batch)) {
+    report.notes.emplace_back(
+        "The module has no batch interface, so batches and encrypt-then-MAC took separate calls.");
+  }
+  return report;
+}
+
+ByteCount parse_window(const std::string& text) {
+  const ByteCount window = parse_size(text);
+  if (window.empty()) {
+    throw UsageError("expected a size above zero");
+  }
+  return window;
+}
+
+}  // namespace
+
+Benchmark protocols_benchmark() {
+  using Text = const std::string&;
+  const auto request = std::make_shared<Request>();
+  return {.name = "protocols",
+          .summary = "Records, handshakes, messages, sessions and streams, beside the host",
+          .example = "p11emu bench protocols record tls-session --profile pci-3des --link 1Gbit/s",
+          .measure = [request](Bench& bench,
+                               const Budget& budget) { return measure(*request, bench, budget); },
+          .options = {{"workloads", "WORKLOAD",
+                       fmt::format(
+                           "TOML files, shipped workloads, or their first words (default: all): {}",
+                           fmt::join(shipped_workload_names(), ", ")),
+                       [request](Text name) { request->names.push_back(name); },
+                       /*required=*/false, /*repeats=*/true},
+                      {"--set", "NAME=VALUES",
+                       "Change a parameter, such as payload=4KiB,16KiB or key_bits=3072",
+                       [request](Text text) {
+                         const Override change = parse_override(text);
+                         request->changes[canonical(change.key)] = change.value;
+                       },
+                       /*required=*/false, /*repeats=*/true},
+                      {"--link", "RATE", "The link that sessions and streams are to fill (1Gbit/s)",
+                       [request](Text rate) { request->link.rate = parse_byte_rate(rate); }},
+                      {"--round-trip", "TIME", "The link's round trip, for streams (none)",
+                       [request](Text time) { request->link.round_trip = parse_duration(time); }},
+                      {"--window", "SIZE", "What SSH sends in each round trip (2MiB)",
+                       [request](Text size) { request->link.window = parse_window(size); }}},
+          .takes_key_pair = true};
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "provider/cryptoki/pkcs11.h"
+
+namespace p11emu::clients {
+
+// NIST's prime curves.
+inline constexpr std::array<std::uint64_t, 5> kCurveBits = {192, 224, 256, 384, 521};
+
+// Says what was expected, unless key pairs of that type and size can be measured with.
+std::optional<std::string> wrong_key_size(CK_KEY_TYPE type, std::uint64_t bits);
+
+}  // namespace p11emu::clients

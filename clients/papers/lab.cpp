@@ -1,0 +1,80 @@
+#include "clients/papers/lab.h"
+
+#include <cstdlib>
+#include <future>
+
+#include "clients/module/vocabulary.h"
+
+namespace p11emu::clients {
+
+Lab::Lab() {
+  setenv("P11EMU_CONF", "/dev/null", /*overwrite=*/1);
+  setenv("P11EMU_TRACE", trace_file_.path().c_str(), /*overwrite=*/1);
+  for (const char* variable : {"P11EMU_PROFILE", "P11EMU_BACKEND", "P11EMU_COALESCE"}) {
+    unsetenv(variable);
+  }
+  module_.emplace(own_module_path());
+  session_.emplace(*module_, ThrowawayToken::initialise(*module_).slot);
+  keys_.emplace(*session_, std::nullopt);
+  steps_.emplace(*module_, *session_, *keys_, materials_);
+}
+
+const Trace& Lab::record(const Step& step, std::uint64_t times) {
+  return record(Steps{{step, times}});
+}
+
+const Trace& Lab::record(std::string_view workload, const Parameters& parameters) {
+  const std::vector<Workload> cases = load_workload(workload, parameters);
+  Steps steps;
+  for (const auto& [step, times] : cases.front().steps) {
+    steps.emplace_back(step, times);
+  }
+  return record(steps);
+}
+
+const Trace& Lab::record(const Steps& steps) {
+  std::unique_ptr<Trace>& trace = traces_[steps];
+  if (trace) {
+    return *trace;
+  }
+  std::vector<Performance> all;
+  for (const auto& [step, times] : steps) {
+    all.push_back(repeated(steps_->prepare(step), times));
+  }
+  // A thread of its own sets these calls apart from those that made the keys.
+  std::async(std::launch::async, [&all] {
+    for (const Performance& perform : all) {
+      perform();
+    }
+  }).get();
+  trace = std::make_unique<Trace>(trace_file_.path());
+  if (!trace->index().flaws.empty()) {
+    throw BadTrace(trace_file_.path(), trace->index().flaws.front() + " (see TMPDIR)");
+  }
+  trace->keep_last_thread();
+  return *trace;
+}
+
+Prediction replay_on(std::string_view profile, const Trace& trace,
+                     const std::vector<Override>& changes) {
+  return replay(trace, {load_profile(profile, vocabulary(), {}, changes)}, vocabulary());
+}
+
+Duration time_on(std::string_view profile, const Trace& trace,
+                 const std::vector<Override>& changes) {
+  return replay_on(profile, trace, changes).spent.total();
+}
+
+Step bulk_step(Action action, std::string_view algorithm, ByteCount bytes) {
+  return {.action = action, .bulk = &find_bulk_algorithm(algorithm), .bytes = bytes};
+}
+
+Step pair_step(Action action, std::string_view family, std::uint64_t key_bits) {
+  // As long as a SHA-1 hash.
+  return {.action = action,
+          .pair = find_pair_method(action, family),
+          .key_bits = key_bits,
+          .bytes = 20_B};
+}
+
+}  // namespace p11emu::clients

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "clients/module/throwaway_token.h"
+#include "clients/protocols/module_steps.h"
+#include "clients/protocols/workload.h"
+#include "clients/traces/scratch_file.h"
+#include "emulator/config/profile_reader.h"
+#include "emulator/replay/replay.h"
+
+namespace p11emu::clients {
+
+// Runs workloads on p11emu's own module with no device, and replays their traces on profiles.
+// It replaces the process's P11EMU_* settings, and uses a token of its own.
+class Lab {
+ public:
+  Lab();
+
+  // Each different workload is run once, however often it is asked for.
+  const Trace& record(const Step& step, std::uint64_t times = 1);
+  const Trace& record(std::string_view workload, const Parameters& parameters = {});
+
+  [[nodiscard]] std::size_t recordings() const { return traces_.size(); }
+
+ private:
+  using Steps = std::vector<std::pair<Step, std::uint64_t>>;
+
+  const Trace& record(const Steps& steps);
+
+  // In the order in which they must be set up.
+  ScratchFile trace_file_;
+  ThrowawayToken token_;
+  std::optional<Module> module_;
+  std::optional<Session> session_;
+  std::optional<Keys> keys_;
+  StepMaterials materials_;
+  std::optional<ModuleSteps> steps_;
+  std::map<Steps, std::unique_ptr<Trace>> traces_;
+};
+
+Prediction replay_on(std::string_view profile, const Trace& trace,
+                     const std::vector<Override>& changes = {});
+// The time inside calls.
+Duration time_on(std::string_view profile, const Trace& trace,
+                 const std::vector<Override>& changes = {});
+
+Step bulk_step(Action action, std::string_view algorithm, ByteCount bytes);
+Step pair_step(Action action, std::string_view family, std::uint64_t key_bits);
+
+}  // namespace p11emu::clients

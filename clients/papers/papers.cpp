@@ -1,0 +1,48 @@
+#include "clients/papers/papers.h"
+
+#include <algorithm>
+#include <array>
+
+namespace p11emu::clients {
+namespace {
+
+void gutmann(Lab& lab, Results& results) {
+  gutmann_hardware(lab, results);
+  gutmann_protocols(lab, results);
+}
+
+constexpr auto kPapers = std::to_array<Paper>({
+    {"gutmann", "Performance Characteristics of Application-level Security Protocols", gutmann},
+    {"lindemann-smith", "Improving DES Coprocessor Throughput for Short Operations",
+     lindemann_smith},
+    {"burnside-keromytis", "Accelerating Application-Level Security Protocols", burnside_keromytis},
+    {"menasce", "Security Performance", menasce},
+    {"kounavis", "Encrypting the Internet", kounavis},
+});
+
+}  // namespace
+
+std::span<const Paper> papers() { return kPapers; }
+
+std::optional<double> Row::difference() const {
+  const std::optional<double> least = cell_number(published);
+  const std::optional<double> value = cell_number(ours);
+  if (!least || !value) {
+    return std::nullopt;
+  }
+  const double nearest = std::clamp(*value, *least, cell_number(published_most).value_or(*least));
+  return nearest == *value ? 0 : *value / nearest - 1;
+}
+
+Row& Results::input(std::string figure, Cell published, Cell ours, std::string note) {
+  return rows.emplace_back(Row{Row::Kind::kInput, std::move(figure), std::move(published),
+                               std::move(ours), std::move(note)});
+}
+
+Row& Results::prediction(std::string figure, Cell published, Cell ours, std::string note) {
+  Row& row = input(std::move(figure), std::move(published), std::move(ours), std::move(note));
+  row.kind = Row::Kind::kPrediction;
+  return row;
+}
+
+}  // namespace p11emu::clients
