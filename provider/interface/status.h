@@ -33,7 +33,7 @@ template <class T>
 class [[nodiscard]] Result {
  public:
   template <class From = T, std::enable_if_t<std::is_convertible_v<From, T>, bool> = true>
-  Result(From&& value) : value_(std::forward<From>(value)) {}
+  Result(From&& value) : value_(std::in_place, std::forward<From>(value)) {}
   Result(Status failure) : status_(failure.ok() ? CKR_GENERAL_ERROR : failure) {}
 
   [[nodiscard]] bool ok() const { return status_.ok(); }
