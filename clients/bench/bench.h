@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "clients/load/key_pairs.h"
-#include "clients/measure/keys.h"
+#include "clients/keys/key_pairs.h"
+#include "clients/keys/secret_keys.h"
 #include "clients/measure/page_buffer.h"
 #include "clients/measure/progress.h"
 #include "clients/measure/sampler.h"

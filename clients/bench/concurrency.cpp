@@ -4,7 +4,7 @@
 
 #include "clients/bench/benchmarks.h"
 #include "clients/bench/host_limits.h"
-#include "clients/load/option_values.h"
+#include "clients/cli/option_values.h"
 #include "clients/load/process_callers.h"
 #include "clients/load/sweep_report.h"
 #include "clients/load/workload.h"

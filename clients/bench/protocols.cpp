@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "clients/bench/benchmarks.h"
+#include "clients/cli/option_values.h"
 #include "clients/protocols/protocol_report.h"
-#include "clients/traces/sweep.h"
 #include "emulator/config/toml_reader.h"
 #include "emulator/text.h"
 

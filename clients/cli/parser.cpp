@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
+#include "clients/cli/output_options.h"
 #include "clients/report/formats.h"
 #include "version.h"
 
@@ -51,16 +52,8 @@ void declare(CLI::App& app, const Option& option) {
 void declare(CLI::App& app, const Command& command, OutputSettings& output) {
   app.footer("Example:\n  " + command.example);
   app.require_subcommand(0, 1);
-  for (const Option& option : command.options) {
+  for (const Option& option : with_output_options(command, output)) {
     declare(app, option);
-  }
-  if (command.run) {
-    declare(app, {"--format", "FORMAT", "table (the default), json or csv",
-                  [&output](const std::string& name) { output.format = parse_format(name); }});
-  }
-  if (command.takes_html) {
-    declare(app, {"--html", "FILE", "Also write the report, with plots, as one HTML file",
-                  store_in(output.html)});
   }
   for (const Command& subcommand : command.subcommands) {
     declare(*app.add_subcommand(subcommand.name, subcommand.summary), subcommand, output);

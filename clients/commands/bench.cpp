@@ -5,8 +5,8 @@
 
 #include "clients/bench/benchmarks.h"
 #include "clients/bench/host_limits.h"
+#include "clients/cli/option_values.h"
 #include "clients/commands/commands.h"
-#include "clients/load/option_values.h"
 #include "clients/measure/contention.h"
 #include "clients/module/module_error.h"
 #include "emulator/text.h"

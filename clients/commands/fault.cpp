@@ -3,9 +3,9 @@
 #include <charconv>
 #include <memory>
 
+#include "clients/cli/option_values.h"
 #include "clients/commands/commands.h"
 #include "clients/load/device_choice.h"
-#include "clients/load/option_values.h"
 #include "clients/module/vocabulary.h"
 #include "emulator/clock.h"
 #include "emulator/text.h"

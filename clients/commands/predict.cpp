@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "clients/cli/option_values.h"
 #include "clients/commands/commands.h"
 #include "clients/module/vocabulary.h"
 #include "clients/traces/prediction.h"

@@ -6,10 +6,11 @@
 
 #include "clients/commands/commands.h"
 #include "clients/module/module.h"
+#include "clients/module/scratch_folder.h"
 #include "clients/module/vocabulary.h"
 #include "clients/report/formats.h"
 #include "clients/traces/child.h"
-#include "clients/traces/scratch_file.h"
+#include "clients/traces/p11_kit_config.h"
 #include "clients/traces/summary.h"
 #include "clients/traces/wording.h"
 #include "emulator/config/settings.h"
@@ -29,6 +30,7 @@ constexpr std::array kModuleVariables = {"P11EMU_MODULE", "PKCS11_MODULE_PATH",
 
 struct Request {
   std::optional<fs::path> trace;
+  bool p11_kit = false;
   std::vector<std::string> command;
 };
 
@@ -108,8 +110,12 @@ void report_on(const fs::path& trace, const Settings& settings, const Output& ou
 int run(const Request& request, const Output& output) {
   const Settings settings = read_settings(vocabulary());
   const ChildRunner runner;
-  const ScratchFile scratch;
-  const fs::path trace = request.trace.value_or(settings.trace.value_or(scratch.path()));
+  std::optional<P11KitConfig> p11_kit;
+  if (request.p11_kit) {
+    p11_kit.emplace(own_module_path());
+  }
+  const ScratchFolder scratch;
+  const fs::path trace = request.trace.value_or(settings.trace.value_or(scratch.path() / "trace"));
   std::optional<FreshTrace> fresh;
   if (request.trace) {
     fresh.emplace(trace);
@@ -146,23 +152,26 @@ int run(const Request& request, const Output& output) {
 
 Command run_command() {
   const auto request = std::make_shared<Request>();
-  return {.name = "run",
-          .summary = "Run a program on an emulated device, and summarise its calls",
-          .example = "p11emu run --profile usb-token --trace app.trace -- ./my-server --port 8443",
-          .options = {{"--profile", "NAME",
-                       "A shipped profile or a TOML file (default: P11EMU_PROFILE)",
-                       store_in_variable("P11EMU_PROFILE")},
-                      {"--backend", "MODULE", "Wrap this module in place of the built-in token",
-                       store_in_variable("P11EMU_BACKEND")},
-                      {"--coalesce", "SIZE", "Gather updates, as P11EMU_COALESCE does",
-                       store_in_variable("P11EMU_COALESCE")},
-                      {"--trace", "FILE", "Keep the trace, replacing an earlier one",
-                       store_in(request->trace)},
-                      {"command", "COMMAND", "The program and its arguments, after --",
-                       [request](const std::string& word) { request->command.push_back(word); },
-                       /*required=*/true, /*repeats=*/true}},
-          .takes_html = true,
-          .run = [request](const Output& output) { return run(*request, output); }};
+  return {
+      .name = "run",
+      .summary = "Run a program on an emulated device, and summarise its calls",
+      .example = "p11emu run --profile usb-token --trace app.trace -- ./my-server --port 8443",
+      .options = {{"--profile", "NAME",
+                   "A shipped profile or a TOML file (default: P11EMU_PROFILE)",
+                   store_in_variable("P11EMU_PROFILE")},
+                  {"--backend", "MODULE", "Wrap this module in place of the built-in token",
+                   store_in_variable("P11EMU_BACKEND")},
+                  {"--coalesce", "SIZE", "Gather updates, as P11EMU_COALESCE does",
+                   store_in_variable("P11EMU_COALESCE")},
+                  {"--trace", "FILE", "Keep the trace, replacing an earlier one",
+                   store_in(request->trace)},
+                  {"--p11-kit", "", "Register the module with p11-kit for this run, as for GnuTLS",
+                   [request](const std::string& /*flag*/) { request->p11_kit = true; }},
+                  {"command", "COMMAND", "The program and its arguments, after --",
+                   [request](const std::string& word) { request->command.push_back(word); },
+                   /*required=*/true, /*repeats=*/true}},
+      .takes_html = true,
+      .run = [request](const Output& output) { return run(*request, output); }};
 }
 
 }  // namespace p11emu::clients

@@ -3,10 +3,10 @@
 
 #include <memory>
 
+#include "clients/cli/option_values.h"
 #include "clients/commands/commands.h"
 #include "clients/load/device_choice.h"
 #include "clients/load/live_screen.h"
-#include "clients/load/option_values.h"
 #include "clients/report/formats.h"
 #include "emulator/text.h"
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "clients/load/key_pairs.h"
+#include "clients/keys/key_pairs.h"
 #include "clients/load/operation.h"
 
 namespace p11emu::clients {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "clients/cli/command.h"
-#include "clients/measure/keys.h"
+#include "clients/keys/secret_keys.h"
 
 namespace p11emu::clients {
 namespace {

@@ -10,18 +10,7 @@
 namespace p11emu::clients {
 
 ThrowawayToken::ThrowawayToken() {
-  std::string name = std::filesystem::temp_directory_path() / "p11emu-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) {
-    throw std::system_error(errno, std::generic_category(),
-                            "cannot make " + name + " for a throwaway token (see TMPDIR)");
-  }
-  folder_ = name;
-  setenv("P11EMU_TOKEN_DIR", folder_.c_str(), /*overwrite=*/1);
-}
-
-ThrowawayToken::~ThrowawayToken() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
+  setenv("P11EMU_TOKEN_DIR", folder_.path().c_str(), /*overwrite=*/1);
 }
 
 Token ThrowawayToken::initialise(const Module& module) {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <string_view>
 
 #include "clients/module/module.h"
+#include "clients/module/scratch_folder.h"
 
 namespace p11emu::clients {
 
@@ -14,15 +14,12 @@ class ThrowawayToken {
 
   // Points P11EMU_TOKEN_DIR at the folder, so it must come before C_Initialize.
   ThrowawayToken();
-  ThrowawayToken(const ThrowawayToken&) = delete;
-  ThrowawayToken& operator=(const ThrowawayToken&) = delete;
-  ~ThrowawayToken();
 
   // `module` must be p11emu's own, with no back end.
   static Token initialise(const Module& module);
 
  private:
-  std::filesystem::path folder_;
+  ScratchFolder folder_;
 };
 
 }  // namespace p11emu::clients

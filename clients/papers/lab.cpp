@@ -9,7 +9,7 @@ namespace p11emu::clients {
 
 Lab::Lab() {
   setenv("P11EMU_CONF", "/dev/null", /*overwrite=*/1);
-  setenv("P11EMU_TRACE", trace_file_.path().c_str(), /*overwrite=*/1);
+  setenv("P11EMU_TRACE", trace_file_.c_str(), /*overwrite=*/1);
   for (const char* variable : {"P11EMU_PROFILE", "P11EMU_BACKEND", "P11EMU_COALESCE"}) {
     unsetenv(variable);
   }
@@ -47,9 +47,9 @@ const Trace& Lab::record(const Steps& steps) {
       perform();
     }
   }).get();
-  trace = std::make_unique<Trace>(trace_file_.path());
+  trace = std::make_unique<Trace>(trace_file_);
   if (!trace->index().flaws.empty()) {
-    throw BadTrace(trace_file_.path(), trace->index().flaws.front() + " (see TMPDIR)");
+    throw BadTrace(trace_file_, trace->index().flaws.front() + " (see TMPDIR)");
   }
   trace->keep_last_thread();
   return *trace;

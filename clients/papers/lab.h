@@ -2,10 +2,10 @@
 
 #include <map>
 
+#include "clients/module/scratch_folder.h"
 #include "clients/module/throwaway_token.h"
 #include "clients/protocols/module_steps.h"
 #include "clients/protocols/workload.h"
-#include "clients/traces/scratch_file.h"
 #include "emulator/config/profile_reader.h"
 #include "emulator/replay/replay.h"
 
@@ -29,7 +29,8 @@ class Lab {
   const Trace& record(const Steps& steps);
 
   // In the order in which they must be set up.
-  ScratchFile trace_file_;
+  ScratchFolder scratch_;
+  std::filesystem::path trace_file_ = scratch_.path() / "trace";
   ThrowawayToken token_;
   std::optional<Module> module_;
   std::optional<Session> session_;

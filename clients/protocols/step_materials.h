@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "clients/load/key_pairs.h"
+#include "clients/keys/key_pairs.h"
 #include "clients/measure/page_buffer.h"
 #include "clients/protocols/step.h"
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <charconv>
 
-#include "clients/load/key_sizes.h"
+#include "clients/keys/key_sizes.h"
 #include "emulator/text.h"
 
 namespace p11emu::clients {

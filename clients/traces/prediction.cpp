@@ -24,6 +24,10 @@ struct Device {
 
   [[nodiscard]] const std::string& name() const { return scenario.profile.name; }
   [[nodiscard]] Duration in_calls() const { return prediction.spent.total(); }
+  [[nodiscard]] bool lacks_sessions() const {
+    return prediction.most_sessions > scenario.profile.device.max_sessions.value_or(UINT32_MAX);
+  }
+  [[nodiscard]] bool refuses() const { return prediction.refused_calls > 0 || lacks_sessions(); }
 };
 
 Scenario scenario_for(const std::string& profile, const WhatIf& what_if) {
@@ -36,7 +40,8 @@ std::vector<Fact> figures_of(const Prediction& prediction) {
           {{"module_seconds", "in calls"}, in_calls},
           {{"total_seconds", "in all"}, prediction.total_time},
           {{"live_module_seconds", ""}, in_calls + prediction.host_excess},
-          {{"refused_calls", "refused calls"}, prediction.refused_calls}};
+          {{"refused_calls", "refused calls"}, prediction.refused_calls},
+          {{"most_sessions", ""}, prediction.most_sessions}};
 }
 
 void add_row(Table& table, std::vector<Fact> facts, const Prediction& prediction) {
@@ -116,10 +121,14 @@ std::vector<std::string_view> unpriced_algorithms(const Device& device) {
 void add_notes(const Device& device, std::vector<std::string>& notes) {
   const Profile& profile = device.scenario.profile;
   const Prediction& prediction = device.prediction;
-  if (!profile.faults.empty() || profile.device.max_sessions || profile.device.idle_timeout) {
+  if (device.lacks_sessions()) {
+    notes.push_back(fmt::format(
+        "{} allows {} sessions, and this run has {} open at once: C_OpenSession would fail.",
+        device.name(), *profile.device.max_sessions, prediction.most_sessions));
+  }
+  if (!profile.faults.empty() || profile.device.idle_timeout) {
     notes.push_back(
-        fmt::format("The faults and session limits of {} are left out: try them with "
-                    "'p11emu run'.",
+        fmt::format("Faults and idle time-outs on {} are left out: try them with 'p11emu run'.",
                     device.name()));
   }
   if (const auto unpriced = unpriced_algorithms(device); !unpriced.empty()) {
@@ -150,7 +159,7 @@ void add_notes(const Device& device, std::vector<std::string>& notes) {
 }
 
 std::string finding_on(const Device& best, bool has_rivals) {
-  if (best.prediction.refused_calls > 0) {
+  if (best.refuses()) {
     return has_rivals ? "Each of these devices would refuse some of the calls."
                       : fmt::format("{} would refuse some of the calls.", best.name());
   }
@@ -232,8 +241,7 @@ Report predict(const Recording& recording, const WhatIf& what_if) {
   }
 
   std::ranges::stable_sort(devices, {}, [](const Device& device) {
-    return std::tuple(device.prediction.refused_calls > 0, device.prediction.total_time,
-                      device.in_calls());
+    return std::tuple(device.refuses(), device.prediction.total_time, device.in_calls());
   });
   const bool several = devices.size() > 1;
   Table ranking{{"devices", several ? "Devices, the fastest first" : "Device"}};

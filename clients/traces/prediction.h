@@ -2,6 +2,7 @@
 
 #include "clients/traces/recording.h"
 #include "clients/traces/sweep.h"
+#include "emulator/config/profile_reader.h"
 #include "emulator/replay/advice.h"
 
 namespace p11emu::clients {

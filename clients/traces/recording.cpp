@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "clients/traces/scratch_file.h"
+#include "clients/module/scratch_folder.h"
 #include "clients/traces/spy/import.h"
 
 namespace p11emu::clients {
@@ -20,9 +20,10 @@ Recording open_spy_log(const std::filesystem::path& path) {
                        "is not a p11emu trace, nor a log of pkcs11-spy; if it is a log in UTF-16, "
                        "save it as UTF-8");
   }
-  const ScratchFile converted;
-  std::vector<std::string> notes = import_spy_log(log.seekg(0), converted.path());
-  auto trace = std::make_unique<Trace>(converted.path());
+  const ScratchFolder scratch;
+  const std::filesystem::path converted = scratch.path() / "trace";
+  std::vector<std::string> notes = import_spy_log(log.seekg(0), converted);
+  auto trace = std::make_unique<Trace>(converted);
   if (trace->index().calls == 0) {
     throw ForeignTrace(path, "is not a p11emu trace, nor a log of pkcs11-spy with calls in it");
   }

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "clients/cli/command.h"
+#include "clients/cli/option_values.h"
 #include "emulator/quantity.h"
 #include "emulator/text.h"
 
@@ -81,17 +82,6 @@ std::vector<std::string> steps_between(const std::vector<std::string>& ends) {
 }
 
 }  // namespace
-
-Override parse_override(std::string_view text) {
-  const std::size_t equals = text.find('=');
-  const Override change{std::string(trimmed(text.substr(0, equals))),
-                        std::string(equals == text.npos ? "" : trimmed(text.substr(equals + 1)))};
-  if (change.key.empty() || change.value.empty()) {
-    throw UsageError(fmt::format("expected KEY=VALUE, such as bus.bandwidth=528MB/s, found {}",
-                                 in_quotes(text)));
-  }
-  return change;
-}
 
 KeySweep KeySweep::parse(std::string_view text) {
   const Override given = parse_override(text);

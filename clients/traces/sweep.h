@@ -2,12 +2,8 @@
 #pragma once
 
 #include "clients/report/report.h"
-#include "emulator/config/profile_reader.h"
 
 namespace p11emu::clients {
-
-// "KEY=VALUE". Throws UsageError.
-Override parse_override(std::string_view text);
 
 struct KeySweep {
   // "KEY=A,B,C", or "KEY=FROM..TO" for nine steps. Throws UsageError.

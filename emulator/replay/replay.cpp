@@ -6,6 +6,7 @@
 
 #include "emulator/device/schedule.h"
 #include "emulator/replay/gatherer.h"
+#include "emulator/replay/session_count.h"
 #include "emulator/replay/thread_order.h"
 
 namespace p11emu {
@@ -43,6 +44,7 @@ class Replay {
         purposes_(purposes_of(vocabulary)),
         schedule_(std::make_unique<Schedule>(profile_)),
         order_(trace.index()),
+        sessions_(trace.index()),
         players_(trace.index().threads.size()),
         processes_(trace.index().processes.size(),
                    {Reuse(scenario.kept), Gatherer(scenario.coalesce)}) {}
@@ -53,6 +55,7 @@ class Replay {
       turns_.pop();
       play(turn);
     }
+    result_.most_sessions = sessions_.most();
     return std::move(result_);
   }
 
@@ -100,6 +103,7 @@ class Replay {
       const ThreadOrder::Mark last = leave(*player);
       if (!player->cursor.next(player->traced)) {
         order_.finish(turn.thread, last);
+        sessions_.end_thread(player->process);
         player.reset();
         return;
       }
@@ -119,6 +123,7 @@ class Replay {
     player.has_work = false;
     player.sent.clear();
     player.next_sent = 0;
+    sessions_.note(player.process, traced, purpose);
     if (purpose == Purpose::kLoading || purpose == Purpose::kFinalize ||
         process.reuse.spares(traced, purpose)) {
       return;
@@ -219,6 +224,7 @@ class Replay {
   Purposes purposes_;
   std::unique_ptr<Schedule> schedule_;
   ThreadOrder order_;
+  SessionCount sessions_;
   std::vector<std::unique_ptr<Player>> players_;
   std::vector<Process> processes_;
   std::priority_queue<Turn, std::vector<Turn>, Later> turns_;

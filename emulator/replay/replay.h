@@ -1,6 +1,6 @@
 // A trace on another device, on the virtual clock, by the rules that the module itself follows.
-// A profile's faults, `max_sessions` and `idle_timeout` are left out: a trace cannot tell how the
-// application would answer them.
+// No call fails for a profile's faults, `max_sessions` or `idle_timeout`: a trace cannot tell how
+// the application would answer that.
 #pragma once
 
 #include <map>
@@ -46,6 +46,8 @@ struct Prediction {
   std::array<Function, 256> functions;
   std::map<Refusal, std::uint64_t> refusals;
   std::uint64_t refused_calls = 0;
+  // Open at once, over all processes.
+  std::uint64_t most_sessions = 0;
   // By Algorithm::index(): those that were given input, or an operation to finish.
   std::bitset<256> algorithms;
   bool has_updates_to_coalesce = false;

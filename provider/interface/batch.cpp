@@ -1,5 +1,7 @@
 #include "provider/interface/batch.h"
 
+#include <utility>
+
 #include "provider/interface/secret_bytes.h"
 
 namespace p11emu {
@@ -20,6 +22,21 @@ class BatchRunner {
   BatchRunner(Layer& back_end, const Invocation& call) : back_end_(back_end), call_(call) {}
 
   Status run(BatchedOperation& operation) {
+    Status status = CKR_HOST_MEMORY;
+    try {
+      status = produce(operation);
+    } catch (const std::bad_alloc&) {
+      operation.output_size = 0;
+    }
+    // The next operation needs the session, whatever became of this one.
+    if (const CK_FLAGS left = std::exchange(active_, 0); left != 0) {
+      return back_end_.handle(call_.with(args::Abort{left, status}));
+    }
+    return status;
+  }
+
+ private:
+  Status produce(BatchedOperation& operation) {
     // Nothing is written before the MAC is known to work, as the output may replace the input.
     const bool direct = operation.output.size() == 1 && !operation.mac;
     const ByteSpan room = direct ? bytes_of(operation.output.front()) : ByteSpan();
@@ -38,7 +55,6 @@ class BatchRunner {
     return CKR_OK;
   }
 
- private:
   void append(ByteView bytes) { joined_.insert(joined_.end(), bytes.begin(), bytes.end()); }
 
   ByteView gather(Pieces pieces) {
@@ -52,10 +68,10 @@ class BatchRunner {
     return joined_;
   }
 
-  // The output is in `room` if it fits, and otherwise in our own buffer: either way the operation
-  // is over, and the session is free for the next.
+  // The output is in `room` if it fits, and otherwise in our own buffer.
   Result<ByteView> compute(const args::Begin& begin, ByteView input, ByteSpan room) {
     P11EMU_TRY(back_end_.handle(call_.with(begin)));
+    active_ = flag_of(begin.kind);
     CK_ULONG size = room.size();
     const auto step = [&](std::uint8_t* data) {
       return back_end_.handle(
@@ -68,12 +84,15 @@ class BatchRunner {
       room = spare_;
       status = step(room.data());
     }
+    active_ = status == CKR_BUFFER_TOO_SMALL ? active_ : 0;
     P11EMU_TRY(status);
     return room.first(size);
   }
 
   Layer& back_end_;
   const Invocation& call_;
+  // The flag of the operation that was begun and has not ended.
+  CK_FLAGS active_ = 0;
   SecretBytes joined_;
   SecretBytes spare_;
 };

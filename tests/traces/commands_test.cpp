@@ -56,6 +56,22 @@ TEST_F(TraceCommands, RunKeepsTheDeviceForAWholeScript) {
             "0\n1\n0\n");
 }
 
+TEST_F(TraceCommands, RunRegistersTheModuleWithP11KitForThatRunAlone) {
+  sandbox.write("config/app/old", "kept\n");
+  sandbox.write("config/pkcs11/modules/mine.module", "module: " + softhsm_path().string());
+  sandbox.write("list.sh", R"sh(cd "$XDG_CONFIG_HOME"; p11tool --list-token-urls
+    cat app/old; ls pkcs11/modules; mkdir new; echo saved > new/file; echo too > app/file)sh");
+  sandbox.set("XDG_CONFIG_HOME", sandbox.path("config"));
+  EXPECT_THAT(output_of("unshare --map-user=1000 $P11EMU run --p11-kit -- sh list.sh"),
+              testing::AllOf(HasSubstr("token=demo"), HasSubstr("kept\nmine.module")));
+  EXPECT_EQ(output_of("cd config; cat new/file app/file; ls pkcs11/modules"),
+            "saved\ntoo\nmine.module\n");
+  EXPECT_THAT(output_of("unshare --map-user=1000 $P11EMU run -- p11tool --list-token-urls"),
+              Not(HasSubstr("token=demo")));
+  EXPECT_THAT(sandbox.run("unshare --map-root-user $P11EMU run --p11-kit -- true").err,
+              HasSubstr("only /etc/pkcs11 for root"));
+}
+
 TEST_F(TraceCommands, RunReplacesOnlyATrace) {
   record();
   record();
@@ -112,6 +128,14 @@ TEST_F(TraceCommands, PredictRanksDevicesThatRefuseLast) {
   EXPECT_EQ(json("predict --trace app.trace --profile single.toml --coalesce 8KiB")
                 .number("/refused_calls"),
             0);
+}
+
+TEST_F(TraceCommands, PredictRanksADeviceWithTooFewSessionsLast) {
+  p11emu("run --trace app.trace -- $P11EMU bench concurrency --threads 2 --budget 200ms");
+  sandbox.write("one.toml", "device.max_sessions = 1");
+  const std::string predict = "predict --trace app.trace --advice off --profile one.toml,slow.toml";
+  EXPECT_EQ(json(predict).text("/devices/0/profile"), "slow.toml");
+  EXPECT_THAT(p11emu(predict), HasSubstr("one.toml allows 1 sessions"));
 }
 
 TEST_F(TraceCommands, PredictSaysWhatAProfileDoesNotPrice) {

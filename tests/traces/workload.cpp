@@ -20,7 +20,7 @@ class Workload {
     // Sometimes a size query, or a buffer that is too short.
     out_ = random_() % 6 == 0 ? nullptr : room_.data() + random_() % 8;
     length_ = random_() % 8 == 0 ? 1 : 2048;
-    const auto choice = static_cast<unsigned>(random_() % 32);
+    const auto choice = static_cast<unsigned>(random_() % 33);
     choice < 14 ? hash(choice) : choice < 26 ? sign(choice - 14) : encrypt_or_manage(choice - 26);
   }
 
@@ -75,6 +75,8 @@ class Workload {
       client_->C_Encrypt(session_, in_, size_, out_, &length_);
     } else if (choice == 4) {
       client_->C_GenerateRandom(session_, room_.data(), size_);
+    } else if (choice == 5) {
+      submit_batch();
     } else {
       CK_KEY_TYPE type = random_() % 2 == 0 ? CKK_AES : CKK_RSA;
       CK_ATTRIBUTE match = {CKA_KEY_TYPE, &type, sizeof type};
@@ -83,6 +85,21 @@ class Workload {
       client_->C_FindObjects(session_, &found, 1, &length_);
       client_->C_FindObjectsFinal(session_);
     }
+  }
+
+  void submit_batch() {
+    const P11EMU_BUFFER input{in_, size_};
+    const P11EMU_BUFFER output{room_.data() + random_() % 8, length_};
+    std::vector<P11EMU_OPERATION> batch(random_() % 5);
+    for (P11EMU_OPERATION& each : batch) {
+      const CK_ULONG kind = 1 + random_() % 5;
+      each = {kind,     mechanism(kind == P11EMU_BATCH_DIGEST ? CKM_SHA_1 : CKM_AES_ECB),
+              aes_key_, &input,
+              1,        &output,
+              1,        mechanism(CKM_SHA256_HMAC),
+              mac_key_, {in_, 8}};
+    }
+    client_.library().batch()->C_SubmitBatch(session_, batch.data(), batch.size());
   }
 
   const Client& client_;

@@ -64,6 +64,18 @@ TEST(TraceFormat, KeepsEveryField) {
   EXPECT_EQ(message_for(made.path()), "");
 }
 
+TEST(TraceFormat, KeepsABatchThatSpansChunks) {
+  std::vector<TracedCall> calls = random_calls(3);
+  calls[1].call.kind = CallKind::kBatch;
+  for (TracedCall& each : random_calls(3000)) {
+    each.call.kind = CallKind::kSingle;
+    calls[1].batch.push_back(each.call);
+  }
+  MadeTrace made;
+  made.thread(calls);
+  EXPECT_TRUE(calls_in(made.path()) == calls);
+}
+
 TEST(TraceFormat, IsReadUpToAnyCut) {
   MadeTrace made;
   const std::vector<TracedCall> calls = random_calls(200);
@@ -139,6 +151,21 @@ TEST(TraceFormat, OpensFormat1) {
   EXPECT_EQ(last.ends, operations::kSign);
   EXPECT_EQ(last.spent.setup, us(60));
   EXPECT_EQ(last.spent.engine, us(25000));
+}
+
+// One batch: AES-128-CBC over 32 bytes, then HMAC-SHA-1 over 8 more and the ciphertext, twice.
+TEST(TraceFormat, OpensABatchOfFormat1) {
+  const auto calls = calls_in(source_path("tests/emulator/trace/format-1-batch.trace"));
+  const auto found = std::ranges::find_if(calls, [](auto& each) { return !each.batch.empty(); });
+  ASSERT_NE(found, calls.end());
+  EXPECT_EQ(function_names()[found->call.function], "C_SubmitBatch");
+  ASSERT_EQ(found->batch.size(), 2);
+  const Call& operation = found->batch.back();
+  EXPECT_EQ(operation.operation.algorithm.name(), "aes-128-cbc");
+  EXPECT_EQ(operation.second.algorithm.name(), "hmac-sha1");
+  EXPECT_EQ(operation.in.size, 32_B);
+  EXPECT_EQ(operation.extra_in, 8_B);
+  EXPECT_EQ(operation.out.size, 52_B);
 }
 
 TEST(TraceFormat, ReplaysAllThatItReadsOfADamagedFile) {

@@ -43,6 +43,26 @@ TEST(Replay, LetsOthersInBetweenThePartsOfASplitCall) {
   EXPECT_EQ(prediction.total_time, us(500));
 }
 
+TEST(Replay, CountsTheSessionsThatAreOpenAtOnce) {
+  const auto on = [](Function function, double start, std::uint64_t session, std::uint64_t slot) {
+    TracedCall traced = plain_call(function, start);
+    traced.call.session = session;
+    traced.slot = slot;
+    return traced;
+  };
+  MadeTrace made;
+  // It has 1, 2, 1, 2, 1, 2 and 3 open, and leaves those behind.
+  made.thread({on(C_OpenSession, 0, 1, 0), on(C_OpenSession, 2, 2, 0), on(C_CloseSession, 4, 1, 0),
+               on(C_OpenSession, 6, 3, 1), on(C_CloseAllSessions, 8, 0, 0),
+               on(C_OpenSession, 10, 4, 0), on(C_OpenSession, 12, 5, 0), digest_call(20)});
+  made.process({.id = 11});
+  made.thread({on(C_OpenSession, 100, 1, 0), on(C_OpenSession, 102, 2, 0)});
+  EXPECT_EQ(made.on(kOneEngine).most_sessions, 3);
+  made.process({.id = 12});
+  made.thread({on(C_OpenSession, 5, 1, 0), digest_call(30)});
+  EXPECT_EQ(made.on(kOneEngine).most_sessions, 4);
+}
+
 TEST(Replay, RunsAScriptsProcessesOneAfterTheOther) {
   MadeTrace made;
   for (const double start : {0, 1010, 2020}) {

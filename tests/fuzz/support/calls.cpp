@@ -202,6 +202,45 @@ void Calls::message_call() {
   }
 }
 
+void Calls::batch_call() {
+  std::deque<std::vector<P11EMU_BUFFER>> lists;
+  const auto pieces = [&](auto make) -> std::vector<P11EMU_BUFFER>& {
+    for (P11EMU_BUFFER& piece : lists.emplace_back(in_.byte() % 3)) {
+      const ByteSpan bytes = make();
+      piece = {bytes.data(), bytes.size()};
+    }
+    return lists.back();
+  };
+  const auto how = [&](CK_FLAGS use) {
+    mechanism(use);
+    return mechanism_;
+  };
+  std::vector<P11EMU_OPERATION> batch(in_.byte() % 4);
+  for (P11EMU_OPERATION& each : batch) {
+    constexpr std::array<CK_FLAGS, 6> kUses = {CKF_SIGN,   CKF_ENCRYPT, CKF_DECRYPT,
+                                               CKF_DIGEST, CKF_SIGN,    CKF_ENCRYPT};
+    const CK_ULONG kind = in_.byte() % kUses.size();
+    const auto& input = pieces([&] { return in_.bytes(); });
+    const auto& output = in_.one_in(4) ? input : pieces([&] { return in_.room(in_.byte()); });
+    const ByteSpan header = in_.bytes();
+    each = {kind,          how(kUses[kind]),
+            object(),      input.data(),
+            input.size(),  output.data(),
+            output.size(), how(CKF_SIGN),
+            object(),      {header.data(), header.size()}};
+  }
+  answered(
+      target_.client().library().batch()->C_SubmitBatch(session(), batch.data(), batch.size()));
+  for (const P11EMU_OPERATION& each : batch) {
+    CK_ULONG room = 0;
+    for (const P11EMU_BUFFER& piece : std::span(each.output, each.output_count)) {
+      room += piece.length;
+    }
+    expect((answered(each.result) == CKR_BUFFER_TOO_SMALL) == (each.output_length > room),
+           "a batch's output fits its buffers, or is told its size");
+  }
+}
+
 void Calls::session_call() {
   const CK_SESSION_HANDLE s = session();
   const std::size_t choice = in_.byte();
@@ -232,7 +271,7 @@ void Calls::use_everything() {
   while (!in_.empty()) {
     (this->*in_.pick(std::array{&Calls::operation_call, &Calls::operation_call,
                                 &Calls::operation_call, &Calls::message_call, &Calls::key_call,
-                                &Calls::object_call, &Calls::session_call}))();
+                                &Calls::object_call, &Calls::session_call, &Calls::batch_call}))();
   }
 }
 

@@ -1,9 +1,10 @@
-// Values of options that must lie in a range. All throw if they do not.
+// Values of options. Each throws if its text is not what it reads.
 #pragma once
 
 #include <cstdint>
 #include <string>
 
+#include "emulator/config/profile_reader.h"
 #include "emulator/units.h"
 
 namespace p11emu::clients {
@@ -11,5 +12,7 @@ namespace p11emu::clients {
 // A time above zero.
 Duration parse_lasting(const std::string& text);
 std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
+// "KEY=VALUE".
+Override parse_override(std::string_view text);
 
 }  // namespace p11emu::clients

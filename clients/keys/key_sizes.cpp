@@ -1,4 +1,4 @@
-#include "clients/load/key_sizes.h"
+#include "clients/keys/key_sizes.h"
 
 #include <fmt/format.h>
 

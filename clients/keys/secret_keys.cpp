@@ -1,4 +1,4 @@
-#include "clients/measure/keys.h"
+#include "clients/keys/secret_keys.h"
 
 #include <algorithm>
 #include <bit>

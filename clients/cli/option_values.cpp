@@ -1,4 +1,4 @@
-#include "clients/load/option_values.h"
+#include "clients/cli/option_values.h"
 
 #include <fmt/core.h>
 
@@ -22,6 +22,16 @@ std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint6
     throw UsageError(fmt::format("expected {} to {}, found {}", least, most, count));
   }
   return count;
+}
+
+Override parse_override(std::string_view text) {
+  const std::size_t equals = text.find('=');
+  const Override change{std::string(trimmed(text.substr(0, equals))),
+                        std::string(equals == text.npos ? "" : trimmed(text.substr(equals + 1)))};
+  if (change.key.empty() || change.value.empty()) {
+    throw UsageError(fmt::format("expected KEY=VALUE, found {}", in_quotes(text)));
+  }
+  return change;
 }
 
 }  // namespace p11emu::clients

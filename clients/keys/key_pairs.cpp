@@ -1,11 +1,11 @@
-#include "clients/load/key_pairs.h"
+#include "clients/keys/key_pairs.h"
 
 #include <algorithm>
 #include <array>
 
 #include "clients/cli/command.h"
-#include "clients/load/host_keys.h"
-#include "clients/load/key_sizes.h"
+#include "clients/keys/host_keys.h"
+#include "clients/keys/key_sizes.h"
 #include "clients/module/module_error.h"
 
 namespace p11emu::clients {

@@ -1,7 +1,7 @@
 // Key pairs made by libcrypto, and their numbers as the standard's attributes.
 #pragma once
 
-#include "clients/load/key_pairs.h"
+#include "clients/keys/key_pairs.h"
 
 namespace p11emu::clients {
 

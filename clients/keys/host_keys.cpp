@@ -1,4 +1,4 @@
-#include "clients/load/host_keys.h"
+#include "clients/keys/host_keys.h"
 
 #include <fmt/core.h>
 #include <openssl/bn.h>
