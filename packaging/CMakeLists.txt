@@ -19,8 +19,7 @@ install(TARGETS p11emu_command)
 install(TARGETS p11emu_module DESTINATION ${P11EMU_MODULE_FOLDER})
 install(FILES ../provider/cryptoki/batch.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/p11emu)
 install(DIRECTORY ../emulator/profiles DESTINATION ${P11EMU_DATA_FOLDER})
-install(DIRECTORY ../clients/workloads DESTINATION ${P11EMU_DATA_FOLDER} OPTIONAL
-  FILES_MATCHING PATTERN *.toml)
+install(DIRECTORY ../clients/workloads DESTINATION ${P11EMU_DATA_FOLDER} FILES_MATCHING PATTERN *.toml)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/p11emu.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/completion.bash RENAME p11emu
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

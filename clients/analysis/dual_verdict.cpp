@@ -156,10 +156,6 @@ std::string_view verdict_name(DualVerdict verdict) {
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 
-DualVerdict verdict_named(std::string_view name) {
-  return static_cast<DualVerdict>(std::ranges::find(kNames, name) - kNames.begin());
-}
-
 DualJudgement judge_dual(const DualTimings& timings) { return Judge(timings).judge(); }
 
 }  // namespace p11emu::clients

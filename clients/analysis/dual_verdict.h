@@ -14,7 +14,6 @@ enum class DualVerdict { kTwoPass, kSerial, kParallel, kUnsupported, kUnclear };
 
 std::string_view verdict_name(DualVerdict verdict);
 // Takes a name that verdict_name() gives.
-DualVerdict verdict_named(std::string_view name);
 
 // One call at two sizes.
 struct TwoSizes {

@@ -26,11 +26,6 @@ std::size_t values_below_interval(std::size_t count) {
 
 }  // namespace
 
-Duration median_of(std::vector<Duration> times) {
-  std::ranges::sort(times);
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-}
-
 Summary summarise(std::vector<Duration> samples, std::vector<Duration> turn_medians) {
   std::ranges::sort(samples);
   std::ranges::sort(turn_medians);

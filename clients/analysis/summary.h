@@ -1,6 +1,7 @@
 // What repeated timings of one operation come to.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -30,7 +31,11 @@ struct Summary {
 };
 
 // Takes at least one time.
-Duration median_of(std::vector<Duration> times);
+template <class Value>
+Value median_of(std::vector<Value> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
 
 // Samples taken back to back share their luck, so the median and its interval come from the
 // medians of the turns in which they were taken.

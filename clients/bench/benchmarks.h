@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "clients/bench/bench.h"
+#include "clients/measure/bench.h"
 
 namespace p11emu::clients {
 
@@ -25,6 +25,8 @@ struct Benchmark {
   // Beyond those of all benchmarks.
   std::vector<Option> options;
   bool takes_key_pair = false;
+  // Reads its files before the module is loaded, so that a mistake costs no login.
+  std::function<void(const Algorithms&)> prepare;
 };
 
 Benchmark overhead_benchmark();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "clients/bench/benchmarks.h"
+#include "clients/measure/operation_calls.h"
 #include "clients/measure/update_sweep.h"
 #include "clients/module/module_error.h"
 
@@ -14,16 +15,15 @@ constexpr double kLeastUsefulSpeedup = 1.2;
 
 void hash_in_updates(const Session& session, const BulkAlgorithm& algorithm, ByteSpan input,
                      ByteSpan output, std::uint64_t updates) {
-  CK_MECHANISM mechanism = algorithm.mechanism();
-  P11EMU_CALL(session, C_DigestInit, session.handle(), &mechanism);
+  const OperationCalls calls(session, Role::kDigest, algorithm.mechanism(), CK_INVALID_HANDLE);
+  calls.begin();
   std::size_t start = 0;
   for (std::uint64_t done = 1; done <= updates; ++done) {
     const std::size_t end = input.size() * done / updates;
-    P11EMU_CALL(session, C_DigestUpdate, session.handle(), &input[start], end - start);
+    calls.update(input.subspan(start, end - start), output);
     start = end;
   }
-  CK_ULONG size = output.size();
-  P11EMU_CALL(session, C_DigestFinal, session.handle(), output.data(), &size);
+  calls.finish(output);
 }
 
 double bytes_in_update(const UpdateTiming& timing) {

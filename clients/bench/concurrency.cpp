@@ -1,13 +1,11 @@
 #include <fmt/core.h>
 
-#include <sstream>
-
 #include "clients/bench/benchmarks.h"
 #include "clients/bench/host_limits.h"
 #include "clients/cli/option_values.h"
+#include "clients/load/job.h"
 #include "clients/load/process_callers.h"
 #include "clients/load/sweep_report.h"
-#include "clients/load/workload.h"
 #include "clients/measure/size_ladder.h"
 #include "clients/module/module_error.h"
 #include "emulator/quantity.h"
@@ -25,7 +23,7 @@ constexpr Duration kShortestInterval = std::chrono::nanoseconds(1);
 constexpr double kShareInReserve = 0.05;
 
 struct LoadSettings {
-  WorkloadChoice workload;
+  JobChoice job;
   SweepPlan threads{{1, 2, 4, 8, 16, 32, 64}, /*may_refine=*/true};
   SweepPlan processes{{1, 2, 4, 8, 16}, /*may_refine=*/true};
   std::optional<Duration> interval;
@@ -35,8 +33,7 @@ SweepPlan parse_counts(const std::string& list, std::size_t most) {
   SweepPlan plan;
   if (lower_case(trimmed(list)) != "none") {
     plan.counts = {1};
-    std::istringstream counts(list);
-    for (std::string count; std::getline(counts, count, ',');) {
+    for (const std::string& count : split(list, ",")) {
       plan.counts.insert(parse_count(count, 1, most));
     }
   }
@@ -63,7 +60,7 @@ ByteCount parse_input_size(const std::string& text) {
   throw UsageError("'bench concurrency' measures one algorithm at a time");
 }
 
-void choose_algorithm(WorkloadChoice& choice, const std::string& name) {
+void choose_algorithm(JobChoice& choice, const std::string& name) {
   if (name.find(',') != std::string::npos) {
     refuse_several_algorithms();
   }
@@ -85,11 +82,11 @@ std::vector<Option> load_options(LoadSettings& load) {
       {"--algorithms,--algorithm", "NAME",
        "One digest, cipher or HMAC, or rsa-private, rsa-public, ecdsa-sign or ecdsa-verify "
        "(default: one that --key fits, else sha256)",
-       [&](Text name) { choose_algorithm(load.workload, name); }},
+       [&](Text name) { choose_algorithm(load.job, name); }},
       {"--bytes", "SIZE", "The input of a digest, cipher or HMAC (default: 4KiB)",
-       [&](Text size) { load.workload.size = parse_input_size(size); }},
+       [&](Text size) { load.job.size = parse_input_size(size); }},
       {"--key-bits", "N", "The size of an RSA key or a curve (default: 2048 or 256)",
-       [&](Text bits) { load.workload.key_bits = parse_whole_number(bits); }},
+       [&](Text bits) { load.job.key_bits = parse_whole_number(bits); }},
       {"--threads", "LIST", "Numbers of threads, with commas, or none (default: 1 to 64)",
        [&](Text list) { load.threads = parse_counts(list, kMostThreads); }},
       {"--processes", "LIST", "Numbers of processes, with commas, or none (default: 1 to 16)",
@@ -99,8 +96,8 @@ std::vector<Option> load_options(LoadSettings& load) {
   };
 }
 
-WorkloadChoice workload_choice(const BenchSettings& bench, const LoadSettings& load) {
-  WorkloadChoice choice = load.workload;
+JobChoice job_choice(const BenchSettings& bench, const LoadSettings& load) {
+  JobChoice choice = load.job;
   choice.key = bench.target.key;
   // These were given before the subcommand's name.
   for (const BulkAlgorithm* algorithm : bench.algorithms) {
@@ -118,11 +115,11 @@ class Measurement {
   Measurement(const LoadSettings& load, const Budget& budget)
       : load_(load), budget_(budget), progress_(budget), interval_(load.interval) {}
 
-  Report take(Connection& connection, const Workload& workload, Duration connecting) && {
-    report_.facts = workload.facts();
+  Report take(Connection& connection, const Job& job, Duration connecting) && {
+    report_.facts = job.facts();
     report_.facts.push_back({{"host_cores", "Host cores"}, host_cores()});
-    if (const auto refusal = refusal_of([&] { sweep_both(connection, workload, connecting); })) {
-      report_.findings.push_back(fmt::format("{}: not supported ({}).", workload.name(), *refusal));
+    if (const auto refusal = refusal_of([&] { sweep_both(connection, job, connecting); })) {
+      report_.findings.push_back(fmt::format("{}: not supported ({}).", job.name(), *refusal));
     }
     report_overruns(report_, DeviceStatistics(), statistics_, caller_time_);
     report_contention(report_, lone_queued_, lone_time_);
@@ -130,11 +127,11 @@ class Measurement {
   }
 
  private:
-  void sweep_both(Connection& connection, const Workload& workload, Duration connecting) {
+  void sweep_both(Connection& connection, const Job& job, Duration connecting) {
     const Instant start = budget_.now();
     Duration setting_up{};
     {
-      ThreadCallers threads(connection, workload.set_up(connection.session()));
+      ThreadCallers threads(connection, job.set_up(connection.session()));
       setting_up = budget_.now() - start;
       if (load_.threads.counts.empty()) {
         // Here a refusal can be told from a failure.
@@ -143,7 +140,7 @@ class Measurement {
       sweep(kThreads, threads, load_.threads,
             budget_.first_of(load_.processes.counts.empty() ? 1 : 2));
     }
-    ProcessCallers processes(connection, std::bind_front(&Workload::set_up, &workload),
+    ProcessCallers processes(connection, std::bind_front(&Job::set_up, &job),
                              connecting + setting_up);
     sweep(kProcesses, processes, load_.processes, budget_);
   }
@@ -184,7 +181,7 @@ void check_counts(const LoadSettings& load) {
   if (counts.empty()) {
     throw UsageError("--threads and --processes cannot both be none");
   }
-  if (load.workload.size.value_or(0_B) * *counts.rbegin() > kMostBuffered) {
+  if (load.job.size.value_or(0_B) * *counts.rbegin() > kMostBuffered) {
     throw UsageError(fmt::format("--bytes times the number of callers must not exceed {}",
                                  to_text(kMostBuffered)));
   }
@@ -192,7 +189,7 @@ void check_counts(const LoadSettings& load) {
 
 Report measure(const BenchSettings& bench, const LoadSettings& load) {
   check_counts(load);
-  const WorkloadChoice choice = workload_choice(bench, load);
+  const JobChoice choice = job_choice(bench, load);
   RealClock clock;
   const Instant start = clock.now();
   Connection connection(bench.target);
@@ -200,8 +197,8 @@ Report measure(const BenchSettings& bench, const LoadSettings& load) {
   const Budget budget(clock, bench.budget * (1 - kShareInReserve) - connecting);
   spend_budgets_on_interrupt();
 
-  const Workload workload(choice, connection.session());
-  Report report = Measurement(load, budget).take(connection, workload, connecting);
+  const Job job(choice, connection.session());
+  Report report = Measurement(load, budget).take(connection, job, connecting);
   connection.describe(report);
   if (was_interrupted()) {
     report.notes.emplace_back(kInterrupted);

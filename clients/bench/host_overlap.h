@@ -1,6 +1,6 @@
 #pragma once
 
-#include "clients/bench/bench.h"
+#include "clients/measure/bench.h"
 
 namespace p11emu::clients {
 

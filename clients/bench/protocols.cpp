@@ -4,6 +4,7 @@
 
 #include "clients/bench/benchmarks.h"
 #include "clients/cli/option_values.h"
+#include "clients/protocols/module_steps.h"
 #include "clients/protocols/protocol_report.h"
 #include "emulator/config/toml_reader.h"
 #include "emulator/text.h"
@@ -15,6 +16,7 @@ struct Request {
   std::vector<std::string> names;
   Parameters changes;
   Link link;
+  std::vector<Workload> workloads;
 };
 
 // --algorithms sets the parameters that the shipped workloads have for them.
@@ -44,43 +46,52 @@ void check_changes_are_used(const Parameters& changes, const std::vector<Workloa
   }
 }
 
-// "record" stands for the shipped "record-*", and no name for all.
-std::vector<std::string> names_meant_by(const std::vector<std::string>& given) {
-  const std::vector<std::string_view> shipped = shipped_workload_names();
-  if (given.empty()) {
-    return {shipped.begin(), shipped.end()};
-  }
-  std::vector<std::string> names;
-  for (const std::string& name : given) {
-    const std::size_t before = names.size();
-    for (const std::string_view each : shipped) {
-      if (each.starts_with(lower_case(name) + "-")) {
-        names.emplace_back(each);
-      }
-    }
-    if (names.size() == before) {
-      names.push_back(name);
-    }
-  }
-  return names;
-}
-
-std::vector<Workload> chosen_workloads(const Request& request, const Algorithms& algorithms) {
-  const Parameters changes = with_algorithms(request.changes, algorithms);
+// The shipped ones whose names start so, but for parts, which mean nothing alone.
+std::vector<Workload> shipped_starting(const std::string& start, const Parameters& changes) {
   std::vector<Workload> workloads;
-  for (const std::string& name : names_meant_by(request.names)) {
-    std::ranges::move(load_workload(name, changes), std::back_inserter(workloads));
+  for (const std::string_view name : shipped_workload_names()) {
+    if (name.starts_with(start)) {
+      std::ranges::move(load_workload(name, changes), std::back_inserter(workloads));
+    }
   }
-  if (request.names.empty()) {
-    std::erase_if(workloads, [](const Workload& each) { return each.kind == WorkloadKind::kPart; });
-    std::ranges::stable_sort(workloads, {}, &Workload::kind);
-  }
-  check_changes_are_used(request.changes, workloads);
+  std::erase_if(workloads, [](const Workload& each) { return each.kind == WorkloadKind::kPart; });
+  std::ranges::stable_sort(workloads, {}, &Workload::kind);
   return workloads;
 }
 
+// "record" stands for the shipped "record-*", and no name for all.
+void choose_workloads(Request& request, const Algorithms& algorithms) {
+  const Parameters changes = with_algorithms(request.changes, algorithms);
+  if (request.names.empty()) {
+    request.workloads = shipped_starting("", changes);
+  }
+  for (const std::string& name : request.names) {
+    std::vector<Workload> meant = shipped_starting(lower_case(name) + "-", changes);
+    if (meant.empty()) {
+      meant = load_workload(name, changes);
+    }
+    std::ranges::move(meant, std::back_inserter(request.workloads));
+  }
+  check_changes_are_used(request.changes, request.workloads);
+}
+
+void check_pair_is_used(const KeyPair& pair, const std::vector<Workload>& workloads) {
+  for (const Workload& workload : workloads) {
+    if (std::ranges::any_of(workload.steps,
+                            [&](const auto& each) { return fits(pair, each.step); })) {
+      return;
+    }
+  }
+  throw UsageError(
+      "--key fits no step of these workloads: give its size with --set key_bits=N or "
+      "curve_bits=N. Only signing works without its public half");
+}
+
 Report measure(const Request& request, Bench& bench, const Budget& budget) {
-  const std::vector<Workload> workloads = chosen_workloads(request, bench.requested());
+  const std::vector<Workload>& workloads = request.workloads;
+  if (bench.named_pair) {
+    check_pair_is_used(*bench.named_pair, workloads);
+  }
   const StepTimes times = time_steps(bench, workloads, budget);
   Report report = report_on_protocols(workloads, times, request.link, !request.names.empty());
   const auto wants_batch = [](const auto& timed) {
@@ -130,7 +141,9 @@ Benchmark protocols_benchmark() {
                        [request](Text time) { request->link.round_trip = parse_duration(time); }},
                       {"--window", "SIZE", "What SSH sends in each round trip (2MiB)",
                        [request](Text size) { request->link.window = parse_window(size); }}},
-          .takes_key_pair = true};
+          .takes_key_pair = true,
+          .prepare =
+              [request](const Algorithms& algorithms) { choose_workloads(*request, algorithms); }};
 }
 
 }  // namespace p11emu::clients

@@ -35,7 +35,7 @@ std::vector<Option> bench_options(BenchSettings& settings, std::vector<Option> o
   options.push_back(
       {.name = "--algorithms",
        .value = "LIST",
-       .help = "Digests, ciphers and HMACs, with commas (default: sha256,aes-128-cbc)",
+       .help = "Digests, ciphers and HMACs, with commas (usually sha256 and aes-128-cbc)",
        .store = [&](const std::string& list) { add_algorithms(settings.algorithms, list); },
        .repeats = true});
   return options;
@@ -61,6 +61,9 @@ Report measure_one(const Benchmark& benchmark, Bench& bench, const Module& modul
 }
 
 Report measure_all(const BenchSettings& settings, const std::vector<Benchmark>& benchmarks) {
+  if (const auto& prepare = benchmarks.front().prepare) {
+    prepare(settings.algorithms);
+  }
   RealClock clock;
   const Budget from_start(clock, settings.budget);
   const Connection connection(settings.target);

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "clients/commands/commands.h"
+#include "clients/keys/key_sizes.h"
 #include "clients/module/vocabulary.h"
 #include "emulator/breakdown.h"
 #include "emulator/config/settings.h"
@@ -18,7 +19,6 @@ namespace {
 // A split request is priced part by part, so the time to explain grows with the size.
 constexpr ByteCount kMostBytes = 1024_B * 1024 * 1024 * 64;
 constexpr std::uint64_t kMostRequests = 1 << 24;
-constexpr std::uint64_t kMostKeyBits = 65536;
 // What a public-key operation is usually given: a SHA-256 hash.
 constexpr ByteCount kUsualHash = 32_B;
 

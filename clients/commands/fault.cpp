@@ -5,7 +5,7 @@
 
 #include "clients/cli/option_values.h"
 #include "clients/commands/commands.h"
-#include "clients/load/device_choice.h"
+#include "clients/devices/device_choice.h"
 #include "clients/module/vocabulary.h"
 #include "emulator/clock.h"
 #include "emulator/text.h"

@@ -42,12 +42,13 @@ Cell number_of_note(const std::string& note, std::vector<std::string>& notes) {
   return fmt::format("[{}]", std::ranges::find(notes, note) - notes.begin() + 1);
 }
 
-std::vector<Cell> cells_of(const Paper& paper, const Row& row, std::vector<std::string>& notes) {
+std::vector<Cell> cells_of(const Paper& paper, const Comparison& row,
+                           std::vector<std::string>& notes) {
   const bool is_range = cell_number(row.published_most).has_value();
   const std::optional<double> difference = row.difference();
   return {std::string(paper.name),
           row.figure,
-          row.kind == Row::Kind::kInput ? "input" : "prediction",
+          row.kind == Comparison::Kind::kInput ? "input" : "prediction",
           is_range ? Cell() : row.published,
           is_range ? row.published : Cell(),
           row.published_most,
@@ -59,14 +60,14 @@ std::vector<Cell> cells_of(const Paper& paper, const Row& row, std::vector<std::
           row.note};
 }
 
-std::string finding_on(const Paper& paper, const std::vector<Row>& rows) {
+std::string finding_on(const Paper& paper, const std::vector<Comparison>& rows) {
   std::size_t inputs = 0;
   std::size_t comparable = 0;
   std::size_t close = 0;
-  for (const Row& row : rows) {
+  for (const Comparison& row : rows) {
     const std::optional<double> difference = row.difference();
-    inputs += row.kind == Row::Kind::kInput ? 1 : 0;
-    if (row.kind == Row::Kind::kPrediction && difference) {
+    inputs += row.kind == Comparison::Kind::kInput ? 1 : 0;
+    if (row.kind == Comparison::Kind::kPrediction && difference) {
       ++comparable;
       close += std::abs(*difference) <= kClosePrediction ? 1 : 0;
     }
@@ -99,7 +100,7 @@ Report reproduce(const std::vector<const Paper*>& chosen) {
     }
     Results results;
     paper.reproduce(lab, results);
-    for (const Row& row : results.rows) {
+    for (const Comparison& row : results.rows) {
       report.tables[0].rows.push_back(cells_of(paper, row, report.notes));
     }
     std::ranges::move(results.plots, std::back_inserter(report.plots));

@@ -162,7 +162,10 @@ Command run_command() {
                   {"--backend", "MODULE", "Wrap this module in place of the built-in token",
                    store_in_variable("P11EMU_BACKEND")},
                   {"--coalesce", "SIZE", "Gather updates, as P11EMU_COALESCE does",
-                   store_in_variable("P11EMU_COALESCE")},
+                   [](const std::string& size) {
+                     parse_coalesce(size);
+                     set("P11EMU_COALESCE", size);
+                   }},
                   {"--trace", "FILE", "Keep the trace, replacing an earlier one",
                    store_in(request->trace)},
                   {"--p11-kit", "", "Register the module with p11-kit for this run, as for GnuTLS",

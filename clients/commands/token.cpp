@@ -37,7 +37,7 @@ Report token_report(const std::vector<Token>& tokens) {
 }
 
 Report list_tokens(const Module& module) {
-  Report report = token_report(initialised_tokens(module));
+  Report report = token_report(module.initialised_tokens());
   auto& rows = report.tables.front().rows;
   for (const CK_SLOT_ID slot : module.slots()) {
     if (CK_TOKEN_INFO token; module->C_GetTokenInfo(slot, &token) == CKR_TOKEN_NOT_RECOGNIZED) {

@@ -5,8 +5,8 @@
 
 #include "clients/cli/option_values.h"
 #include "clients/commands/commands.h"
-#include "clients/load/device_choice.h"
-#include "clients/load/live_screen.h"
+#include "clients/devices/device_choice.h"
+#include "clients/devices/live_screen.h"
 #include "clients/report/formats.h"
 #include "emulator/text.h"
 

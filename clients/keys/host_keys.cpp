@@ -9,13 +9,13 @@
 #include <openssl/objects.h>
 #include <openssl/param_build.h>
 
-#include <algorithm>
 #include <array>
+
+#include "clients/keys/libcrypto.h"
 
 namespace p11emu::clients {
 namespace {
 
-using Bytes = std::vector<CK_BYTE>;
 using Key = std::shared_ptr<EVP_PKEY>;
 using Context = std::shared_ptr<EVP_PKEY_CTX>;
 
@@ -36,31 +36,7 @@ void require_of_host(bool succeeded) {
   }
 }
 
-template <class Value>
-Bytes der_of(const Value* value, int (*encode)(const Value*, unsigned char**)) {
-  Bytes der(std::max(0, encode(value, nullptr)));
-  unsigned char* end = der.data();
-  require_of_host(!der.empty() && encode(value, &end) > 0);
-  return der;
-}
-
 std::string curve_name(std::uint64_t bits) { return fmt::format("P-{}", bits); }
-
-Bytes number_of(const EVP_PKEY* key, const char* name) {
-  BIGNUM* number = nullptr;
-  require_of_host(EVP_PKEY_get_bn_param(key, name, &number) == 1);
-  const std::unique_ptr<BIGNUM, decltype(&BN_free)> owner(number, BN_free);
-  Bytes bytes(BN_num_bytes(number));
-  BN_bn2bin(number, bytes.data());
-  return bytes;
-}
-
-Bytes as_octet_string(const Bytes& bytes) {
-  const std::shared_ptr<ASN1_STRING> octets(ASN1_OCTET_STRING_new(), ASN1_STRING_free);
-  require_of_host(octets &&
-                  ASN1_STRING_set(octets.get(), bytes.data(), static_cast<int>(bytes.size())) == 1);
-  return der_of(octets.get(), i2d_ASN1_OCTET_STRING);
-}
 
 Key owned(EVP_PKEY* key) {
   require_of_host(key != nullptr);
@@ -125,24 +101,24 @@ KeyValues values_of(EVP_PKEY* key, CK_KEY_TYPE type, std::uint64_t bits) {
   KeyValues values;
   if (type == CKK_RSA) {
     for (const auto& [attribute, name] : kRsaNumbers) {
-      values.private_half[attribute] = number_of(key, name);
+      values.private_half[attribute] = number_in(key, name);
     }
     values.domain = {*values.private_half.find(CKA_PUBLIC_EXPONENT)};
     values.public_half = {*values.private_half.find(CKA_MODULUS)};
   } else {
-    values.private_half = {{CKA_VALUE, number_of(key, OSSL_PKEY_PARAM_PRIV_KEY)}};
+    values.private_half = {{CKA_VALUE, number_in(key, OSSL_PKEY_PARAM_PRIV_KEY)}};
   }
   if (type == CKK_EC) {
     values.domain = {{CKA_EC_PARAMS, curve_parameters(bits)}};
-    values.public_half = {{CKA_EC_POINT, as_octet_string(encoded_public_key(key))}};
+    values.public_half = {{CKA_EC_POINT, octet_string(encoded_public_key(key))}};
   }
   if (type == CKK_DSA || type == CKK_DH) {
-    values.domain = {{CKA_PRIME, number_of(key, OSSL_PKEY_PARAM_FFC_P)},
-                     {CKA_BASE, number_of(key, OSSL_PKEY_PARAM_FFC_G)}};
-    values.public_half = {{CKA_VALUE, number_of(key, OSSL_PKEY_PARAM_PUB_KEY)}};
+    values.domain = {{CKA_PRIME, number_in(key, OSSL_PKEY_PARAM_FFC_P)},
+                     {CKA_BASE, number_in(key, OSSL_PKEY_PARAM_FFC_G)}};
+    values.public_half = {{CKA_VALUE, number_in(key, OSSL_PKEY_PARAM_PUB_KEY)}};
   }
   if (type == CKK_DSA) {
-    values.domain[CKA_SUBPRIME] = number_of(key, OSSL_PKEY_PARAM_FFC_Q);
+    values.domain[CKA_SUBPRIME] = number_in(key, OSSL_PKEY_PARAM_FFC_Q);
   }
   values.public_half.insert(values.domain.begin(), values.domain.end());
   values.private_half.insert(values.domain.begin(), values.domain.end());
@@ -158,7 +134,7 @@ Bytes encoded_public_key(EVP_PKEY* key) {
 }
 
 Bytes curve_parameters(std::uint64_t bits) {
-  return der_of(OBJ_nid2obj(EC_curve_nist2nid(curve_name(bits).c_str())), i2d_ASN1_OBJECT);
+  return der_of(i2d_ASN1_OBJECT, OBJ_nid2obj(EC_curve_nist2nid(curve_name(bits).c_str())));
 }
 
 }  // namespace p11emu::clients

@@ -10,9 +10,9 @@ std::shared_ptr<evp_pkey_st> make_host_key(CK_KEY_TYPE type, std::uint64_t bits)
 
 struct KeyValues {
   // Both halves have these too.
-  KeyPairSource::Attributes domain;
-  KeyPairSource::Attributes public_half;
-  KeyPairSource::Attributes private_half;
+  Attributes domain;
+  Attributes public_half;
+  Attributes private_half;
 };
 KeyValues values_of(evp_pkey_st* key, CK_KEY_TYPE type, std::uint64_t bits);
 

@@ -11,15 +11,6 @@
 namespace p11emu::clients {
 namespace {
 
-using Bytes = std::vector<CK_BYTE>;
-using Attributes = KeyPairSource::Attributes;
-
-template <class Value>
-Bytes bytes_of(Value value) {
-  const auto* first = reinterpret_cast<const CK_BYTE*>(&value);
-  return {first, first + sizeof value};
-}
-
 // Not private, so that it can be made without a login.
 Attributes half_of_pair(CK_KEY_TYPE type, CK_OBJECT_CLASS half, KeyUse use, Attributes values) {
   // By KeyUse.
@@ -34,16 +25,8 @@ Attributes half_of_pair(CK_KEY_TYPE type, CK_OBJECT_CLASS half, KeyUse use, Attr
   return values;
 }
 
-std::vector<CK_ATTRIBUTE> pointing_into(Attributes& attributes) {
-  std::vector<CK_ATTRIBUTE> pointers;
-  for (auto& [type, value] : attributes) {
-    pointers.push_back({type, value.data(), value.size()});
-  }
-  return pointers;
-}
-
-CK_OBJECT_HANDLE create(const Session& session, Attributes attributes) {
-  auto pointers = pointing_into(attributes);
+CK_OBJECT_HANDLE create(const Session& session, const Attributes& attributes) {
+  auto pointers = as_template(attributes);
   CK_OBJECT_HANDLE key = CK_INVALID_HANDLE;
   P11EMU_CALL(session, C_CreateObject, session.handle(), pointers.data(), pointers.size(), &key);
   return key;
@@ -72,11 +55,11 @@ std::optional<std::uint64_t> bits_of(const Session& session, CK_OBJECT_HANDLE ke
 // The halves of a pair share their CKA_ID, or failing that their label.
 CK_OBJECT_HANDLE public_half_of(const Session& session, CK_OBJECT_HANDLE key, CK_KEY_TYPE type) {
   const Bytes id = read(session, key, CKA_ID);
-  Attributes match = {
+  const Attributes match = {
       {CKA_CLASS, bytes_of<CK_OBJECT_CLASS>(CKO_PUBLIC_KEY)},
       {CKA_KEY_TYPE, bytes_of(type)},
       {id.empty() ? CKA_LABEL : CKA_ID, id.empty() ? read(session, key, CKA_LABEL) : id}};
-  auto pointers = pointing_into(match);
+  auto pointers = as_template(match);
   const auto found = session.find(pointers, 2);
   return found.size() == 1 ? found[0] : CK_INVALID_HANDLE;
 }
@@ -135,8 +118,8 @@ KeyPair KeyPairSource::generate(const Session& session, KeyUse use) const {
   Attributes private_half = half_of_pair(type_, CKO_PRIVATE_KEY, use, {});
   KeyPair pair{type_, bits_};
   const auto attempt = [&] {
-    auto public_template = pointing_into(public_half);
-    auto private_template = pointing_into(private_half);
+    auto public_template = as_template(public_half);
+    auto private_template = as_template(private_half);
     CK_MECHANISM generator{type_ == CKK_RSA   ? CKM_RSA_PKCS_KEY_PAIR_GEN
                            : type_ == CKK_EC  ? CKM_EC_KEY_PAIR_GEN
                            : type_ == CKK_DSA ? CKM_DSA_KEY_PAIR_GEN

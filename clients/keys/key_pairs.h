@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "clients/keys/templates.h"
 #include "clients/module/key_uri.h"
 #include "clients/module/session.h"
 
@@ -41,8 +41,6 @@ class KeyPairSource {
   [[nodiscard]] evp_pkey_st* host_key() const { return key_.get(); }
   // What a peer sends in a key agreement.
   [[nodiscard]] std::vector<CK_BYTE> public_value() const;
-
-  using Attributes = std::map<CK_ATTRIBUTE_TYPE, std::vector<CK_BYTE>>;
 
  private:
   [[nodiscard]] KeyPair import(const Session& session, KeyUse use) const;

@@ -8,6 +8,9 @@
 
 namespace p11emu::clients {
 
+// A larger size in a table, a log or an option is a mistake.
+inline constexpr std::uint32_t kMostKeyBits = 65536;
+
 // NIST's prime curves.
 inline constexpr std::array<std::uint64_t, 5> kCurveBits = {192, 224, 256, 384, 521};
 

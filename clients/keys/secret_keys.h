@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "clients/measure/bulk_algorithm.h"
+#include "clients/module/bulk_algorithm.h"
 #include "clients/module/key_uri.h"
 #include "clients/module/session.h"
 

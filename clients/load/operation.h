@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "clients/measure/bulk_algorithm.h"
+#include "clients/module/bulk_algorithm.h"
 #include "clients/module/session.h"
 
 namespace p11emu::clients {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "clients/bench/bench.h"
+#include "clients/measure/bench.h"
 
 namespace p11emu::clients {
 namespace {

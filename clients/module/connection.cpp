@@ -138,8 +138,7 @@ void Connection::read_own_settings() {
 }
 
 void Connection::open_token(const Target& target) {
-  std::vector<Token> tokens = module_->tokens();
-  std::erase_if(tokens, [](const Token& token) { return !token.has(CKF_TOKEN_INITIALIZED); });
+  std::vector<Token> tokens = module_->initialised_tokens();
   if (tokens.empty() && is_built_in_token_ && !target.token && !target.slot && !target.key) {
     module_.reset();
     throwaway_.emplace();

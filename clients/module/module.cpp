@@ -49,4 +49,10 @@ std::vector<Token> Module::tokens() const {
   return tokens;
 }
 
+std::vector<Token> Module::initialised_tokens() const {
+  std::vector<Token> all = tokens();
+  std::erase_if(all, [](const Token& token) { return !token.has(CKF_TOKEN_INITIALIZED); });
+  return all;
+}
+
 }  // namespace p11emu::clients

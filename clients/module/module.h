@@ -31,6 +31,7 @@ class Module : public Library {
   [[nodiscard]] std::vector<CK_SLOT_ID> slots() const;
   // Those not yet initialised too.
   [[nodiscard]] std::vector<Token> tokens() const;
+  [[nodiscard]] std::vector<Token> initialised_tokens() const;
 };
 
 }  // namespace p11emu::clients

@@ -46,6 +46,8 @@ void Session::abandon_operations() const {
   };
   finish(functions_->C_DigestFinal, functions_->C_Digest);
   finish(functions_->C_EncryptFinal, functions_->C_Encrypt);
+  finish(functions_->C_DecryptFinal, functions_->C_Decrypt);
+  finish(functions_->C_SignFinal, functions_->C_Sign);
 }
 
 }  // namespace p11emu::clients

@@ -55,9 +55,10 @@ void burnside_keromytis(Lab& lab, Results& results) {
                        from_seconds(column.device_seconds), device, is_first ? "" : kGrowth);
     results.prediction(fmt::format("Saved without the copies, {} buffers", column.name),
                        Share{column.improvement}, Share{1 - socket / device},
-                       is_first ? "Our one fitted cost for the bytes includes sending them, and we "
-                                  "charge it for each extra copy. A real copy is cheaper."
-                                : kGrowth);
+                       is_first
+                           ? "Our one fitted cost for the bytes includes sending them, and we "
+                             "charge it for each extra copy, which may overstate what a copy costs."
+                           : kGrowth);
 
     const std::array times = {column.device_seconds, to_seconds(device), column.socket_seconds,
                               to_seconds(socket)};

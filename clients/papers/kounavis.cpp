@@ -69,7 +69,7 @@ void kounavis(Lab& lab, Results& results) {
         fmt::format("Cores for 10 Gbit/s from the breakdown, {}", setup.name), setup.cores,
         needed_to_fill(kLink, each),
         is_plain ? "The paper takes its cores from a measured 200 connections a second, where its "
-                   "own breakdown gives 470, and does not explain the gap."
+                   "own breakdown gives 470."
                  : "");
     results.prediction(
         fmt::format("Cores for 10 Gbit/s from its connection rate, {}", setup.name), setup.cores,

@@ -24,7 +24,7 @@ constexpr auto kPapers = std::to_array<Paper>({
 
 std::span<const Paper> papers() { return kPapers; }
 
-std::optional<double> Row::difference() const {
+std::optional<double> Comparison::difference() const {
   const std::optional<double> least = cell_number(published);
   const std::optional<double> value = cell_number(ours);
   if (!least || !value) {
@@ -34,14 +34,15 @@ std::optional<double> Row::difference() const {
   return nearest == *value ? 0 : *value / nearest - 1;
 }
 
-Row& Results::input(std::string figure, Cell published, Cell ours, std::string note) {
-  return rows.emplace_back(Row{Row::Kind::kInput, std::move(figure), std::move(published),
-                               std::move(ours), std::move(note)});
+Comparison& Results::input(std::string figure, Cell published, Cell ours, std::string note) {
+  return rows.emplace_back(Comparison{Comparison::Kind::kInput, std::move(figure),
+                                      std::move(published), std::move(ours), std::move(note)});
 }
 
-Row& Results::prediction(std::string figure, Cell published, Cell ours, std::string note) {
-  Row& row = input(std::move(figure), std::move(published), std::move(ours), std::move(note));
-  row.kind = Row::Kind::kPrediction;
+Comparison& Results::prediction(std::string figure, Cell published, Cell ours, std::string note) {
+  Comparison& row =
+      input(std::move(figure), std::move(published), std::move(ours), std::move(note));
+  row.kind = Comparison::Kind::kPrediction;
   return row;
 }
 

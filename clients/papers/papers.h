@@ -9,7 +9,7 @@
 namespace p11emu::clients {
 
 // One figure of a paper, beside ours.
-struct Row {
+struct Comparison {
   enum class Kind : std::uint8_t { kInput, kPrediction };
 
   Kind kind;
@@ -25,13 +25,13 @@ struct Row {
 };
 
 struct Results {
-  std::vector<Row> rows;
+  std::vector<Comparison> rows;
   std::vector<Plot> plots;
 
   // A profile was fitted to this figure, or a rule of the model was taken from it.
-  Row& input(std::string figure, Cell published, Cell ours, std::string note = {});
+  Comparison& input(std::string figure, Cell published, Cell ours, std::string note = {});
   // It follows from other figures.
-  Row& prediction(std::string figure, Cell published, Cell ours, std::string note = {});
+  Comparison& prediction(std::string figure, Cell published, Cell ours, std::string note = {});
 };
 
 struct Paper {

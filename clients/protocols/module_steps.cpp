@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "clients/measure/operation_calls.h"
 #include "clients/module/module_error.h"
 
 namespace p11emu::clients {
@@ -9,74 +10,12 @@ namespace {
 
 using enum Action;
 
-// The standard's functions for one kind of operation, each as a call on a buffer pair.
-class Calls {
- public:
-  Calls(const Session& session, Action action, CK_MECHANISM mechanism, CK_OBJECT_HANDLE key)
-      : session_(session), action_(action), mechanism_(mechanism), key_(key) {}
-
-  // Returns the size of the output.
-  std::size_t whole(ByteSpan in, ByteSpan out) {
-    begin();
-    CK_ULONG size = out.size();
-    if (action_ == kEncrypt) {
-      P11EMU_CALL(session_, C_Encrypt, handle(), in.data(), in.size(), out.data(), &size);
-    } else if (action_ == kDecrypt) {
-      P11EMU_CALL(session_, C_Decrypt, handle(), in.data(), in.size(), out.data(), &size);
-    } else if (action_ == kDigest) {
-      P11EMU_CALL(session_, C_Digest, handle(), in.data(), in.size(), out.data(), &size);
-    } else {
-      P11EMU_CALL(session_, C_Sign, handle(), in.data(), in.size(), out.data(), &size);
-    }
-    return size;
-  }
-
-  void begin() {
-    if (action_ == kEncrypt) {
-      P11EMU_CALL(session_, C_EncryptInit, handle(), &mechanism_, key_);
-    } else if (action_ == kDecrypt) {
-      P11EMU_CALL(session_, C_DecryptInit, handle(), &mechanism_, key_);
-    } else if (action_ == kDigest) {
-      P11EMU_CALL(session_, C_DigestInit, handle(), &mechanism_);
-    } else {
-      P11EMU_CALL(session_, C_SignInit, handle(), &mechanism_, key_);
-    }
-  }
-
-  void update(ByteSpan in, ByteSpan out) const {
-    CK_ULONG size = out.size();
-    if (action_ == kEncrypt) {
-      P11EMU_CALL(session_, C_EncryptUpdate, handle(), in.data(), in.size(), out.data(), &size);
-    } else if (action_ == kDecrypt) {
-      P11EMU_CALL(session_, C_DecryptUpdate, handle(), in.data(), in.size(), out.data(), &size);
-    } else if (action_ == kDigest) {
-      P11EMU_CALL(session_, C_DigestUpdate, handle(), in.data(), in.size());
-    } else {
-      P11EMU_CALL(session_, C_SignUpdate, handle(), in.data(), in.size());
-    }
-  }
-
-  void finish(ByteSpan out) const {
-    CK_ULONG size = out.size();
-    if (action_ == kEncrypt) {
-      P11EMU_CALL(session_, C_EncryptFinal, handle(), out.data(), &size);
-    } else if (action_ == kDecrypt) {
-      P11EMU_CALL(session_, C_DecryptFinal, handle(), out.data(), &size);
-    } else if (action_ == kDigest) {
-      P11EMU_CALL(session_, C_DigestFinal, handle(), out.data(), &size);
-    } else {
-      P11EMU_CALL(session_, C_SignFinal, handle(), out.data(), &size);
-    }
-  }
-
- private:
-  [[nodiscard]] CK_SESSION_HANDLE handle() const { return session_.handle(); }
-
-  const Session& session_;
-  Action action_;
-  CK_MECHANISM mechanism_;
-  CK_OBJECT_HANDLE key_;
-};
+Role role_of(Action action) {
+  return action == kDecrypt  ? Role::kDecrypt
+         : action == kDigest ? Role::kDigest
+         : action == kMac    ? Role::kSign
+                             : Role::kEncrypt;
+}
 
 CK_ULONG batch_kind_of(Action action) {
   return action == kEncrypt   ? P11EMU_BATCH_ENCRYPT
@@ -87,6 +26,12 @@ CK_ULONG batch_kind_of(Action action) {
 }
 
 }  // namespace
+
+bool fits(const KeyPair& pair, const Step& step) {
+  return step.pair != nullptr && pair.type == step.pair->key_type && pair.bits == step.key_bits &&
+         step.action != kAgree && step.action != kGenerate &&
+         (step.action == kSign || pair.public_key != CK_INVALID_HANDLE);
+}
 
 ModuleSteps::ModuleSteps(const Library& module, const Session& session, Keys& keys,
                          StepMaterials& materials, std::optional<KeyPair> named)
@@ -111,8 +56,8 @@ Performance ModuleSteps::prepare_bulk(const Step& step) {
   const ByteSpan output = materials_.output(step);
   if (step.action == kDecrypt && step.bulk->has_tag()) {
     const ByteSpan sealed = materials_.keep(step);
-    input =
-        sealed.first(Calls(session_, kEncrypt, step.bulk->mechanism(), key).whole(input, sealed));
+    input = sealed.first(
+        OperationCalls(session_, Role::kEncrypt, step.bulk->mechanism(), key).whole(input, sealed));
   }
   if (module_.batch() != nullptr && (step.batch != 0 || step.action == kEncryptThenMac)) {
     return prepare_batch(step, input, output);
@@ -120,13 +65,13 @@ Performance ModuleSteps::prepare_bulk(const Step& step) {
   if (step.action == kDigestAndEncrypt) {
     return prepare_dual(step, input, output);
   }
-  Calls calls(session_, step.action, step.bulk->mechanism(), key);
+  const OperationCalls calls(session_, role_of(step.action), step.bulk->mechanism(), key);
   if (step.is_multi_part()) {
-    return [calls, step, input, output]() mutable {
+    return [calls, step, input, output]() {
       calls.begin();
       step.for_each_update([&](std::size_t start, std::size_t size) {
-        const bool is_last = start + size == step.input_size().count();
-        // With the tag, if there is one.
+        const bool is_last = size != 0 && start + size == step.input_size().count();
+        // The last takes the tag too, if there is one.
         calls.update(is_last ? input.subspan(start) : input.subspan(start, size), output);
       });
       calls.finish(output);
@@ -134,7 +79,7 @@ Performance ModuleSteps::prepare_bulk(const Step& step) {
   }
   const Performance once = step.action == kEncryptThenMac
                                ? prepare_two_calls(step, input, output)
-                               : [calls, input, output]() mutable { calls.whole(input, output); };
+                               : [calls, input, output]() { calls.whole(input, output); };
   return step.batch == 0 ? once : repeated(once, step.batch);
 }
 
@@ -170,18 +115,21 @@ Performance ModuleSteps::prepare_batch(const Step& step, ByteSpan input, ByteSpa
 
 // All that the standard offers for encrypt-then-MAC: its dual calls give the MAC the plaintext.
 Performance ModuleSteps::prepare_two_calls(const Step& step, ByteSpan input, ByteSpan output) {
-  Calls cipher(session_, kEncrypt, step.bulk->mechanism(), keys_.key_for(*step.bulk));
-  Calls mac(session_, kMac, step.second->mechanism(), keys_.key_for(*step.second));
-  return [cipher, mac, input, output, header = step.header.count()]() mutable {
+  const OperationCalls cipher(session_, Role::kEncrypt, step.bulk->mechanism(),
+                              keys_.key_for(*step.bulk));
+  const OperationCalls mac(session_, Role::kSign, step.second->mechanism(),
+                           keys_.key_for(*step.second));
+  return [cipher, mac, input, output, header = step.header.count()]() {
     const std::size_t covered = header + cipher.whole(input, output.subspan(header));
     mac.whole(output.first(covered), output.subspan(covered));
   };
 }
 
 Performance ModuleSteps::prepare_dual(const Step& step, ByteSpan input, ByteSpan output) {
-  Calls digest(session_, kDigest, step.second->mechanism(), CK_INVALID_HANDLE);
-  Calls cipher(session_, kEncrypt, step.bulk->mechanism(), keys_.key_for(*step.bulk));
-  return [this, digest, cipher, step, input, output]() mutable {
+  const OperationCalls digest(session_, Role::kDigest, step.second->mechanism(), CK_INVALID_HANDLE);
+  const OperationCalls cipher(session_, Role::kEncrypt, step.bulk->mechanism(),
+                              keys_.key_for(*step.bulk));
+  return [this, digest, cipher, step, input, output]() {
     digest.begin();
     cipher.begin();
     step.for_each_update([&](std::size_t start, std::size_t size) {
@@ -197,18 +145,20 @@ Performance ModuleSteps::prepare_dual(const Step& step, ByteSpan input, ByteSpan
 Performance ModuleSteps::prepare_pair(const Step& step) {
   const KeyPair pair = pair_for(step);
   const bool transports = step.action == kEncrypt || step.action == kDecrypt;
-  Calls forward(session_, transports ? kEncrypt : kSign, {step.pair->mechanism},
-                transports ? pair.public_key : pair.private_key);
+  const OperationCalls forward(session_, transports ? Role::kEncrypt : Role::kSign,
+                               {step.pair->mechanism},
+                               transports ? pair.public_key : pair.private_key);
   const ByteSpan input = materials_.keep(step).first(step.bytes.count());
   const ByteSpan output = materials_.output(step);
   if (step.action == kEncrypt || step.action == kSign) {
-    return [forward, input, output]() mutable { forward.whole(input, output); };
+    return [forward, input, output]() { forward.whole(input, output); };
   }
   const ByteSpan room = materials_.keep(step);
   const ByteSpan made = room.first(forward.whole(input, room));
   if (step.action == kDecrypt) {
-    return [back = Calls(session_, kDecrypt, {step.pair->mechanism}, pair.private_key), made,
-            output]() mutable { back.whole(made, output); };
+    return
+        [back = OperationCalls(session_, Role::kDecrypt, {step.pair->mechanism}, pair.private_key),
+         made, output]() { back.whole(made, output); };
   }
   return [this, pair, input, made, mechanism = CK_MECHANISM{step.pair->mechanism}]() mutable {
     P11EMU_CALL(session_, C_VerifyInit, session_.handle(), &mechanism, pair.public_key);
@@ -251,8 +201,7 @@ Performance ModuleSteps::prepare_exchange(const Step& step) {
 
 KeyPair ModuleSteps::pair_for(const Step& step) {
   const CK_KEY_TYPE type = step.pair->key_type;
-  if (named_ && named_->type == type && named_->bits == step.key_bits &&
-      (step.action == kSign || named_->public_key != CK_INVALID_HANDLE) && step.action != kAgree) {
+  if (named_ && fits(*named_, step)) {
     return *named_;
   }
   const KeyUse use = step.action == kAgree                            ? KeyUse::kAgreeing

@@ -7,6 +7,9 @@
 
 namespace p11emu::clients {
 
+// Whether the step can be done with that key pair.
+bool fits(const KeyPair& pair, const Step& step);
+
 // Does steps by a module's PKCS#11 calls, with session keys.
 class ModuleSteps {
  public:

@@ -167,37 +167,62 @@ void add_sessions(Report& report, const std::vector<Result>& results, const Link
   report.tables.push_back(all);
 }
 
+// A series for each run of rising buffer sizes, since other parameters may vary too.
+Plot stream_plot(const std::vector<const Result*>& streams, const Link& link) {
+  Plot plot{"A stream's throughput by buffer size",
+            {"Buffer", Unit::kBytes},
+            {"Throughput", Unit::kBytesPerSecond}};
+  std::set<double> buffers;
+  for (const Result* stream : streams) {
+    const auto buffer = static_cast<double>(stream->workload.payload.count());
+    if (plot.series.empty() || buffer <= plot.series.back().points.back().x) {
+      plot.series.push_back({"from " + stream->title(), plot.series.size()});
+    }
+    plot.series.back().points.push_back({buffer, stream->rate(stream->whole.module)->per_second});
+    buffers.insert(buffer);
+  }
+  const auto add_limit = [&](const char* name, ByteRate rate) {
+    plot.series.push_back(
+        {name,
+         plot.series.size(),
+         Stroke::kDashes,
+         {{*buffers.begin(), rate.per_second}, {*buffers.rbegin(), rate.per_second}}});
+  };
+  add_limit("link", link.rate);
+  if (link.round_trip > Duration::zero()) {
+    add_limit("window", link.window_rate());
+  }
+  return plot;
+}
+
 void add_streams(Report& report, const std::vector<Result>& results, const Link& link) {
   Table all = table({"streams", "What limits a stream"}, {{"device_bytes_per_second", "module"},
                                                           {"host_bytes_per_second", "host"},
                                                           {"bytes_per_second", "stream"},
                                                           {"limit", "limit"},
                                                           {"link_share", "of the link"}});
-  Plot plot{"A stream's throughput by buffer size",
-            {"Buffer", Unit::kBytes},
-            {"Throughput", Unit::kBytesPerSecond},
-            {{"module", 0}, {"link", 1, Stroke::kDashes}, {"window", 2, Stroke::kDashes}}};
+  std::vector<const Result*> streams;
   std::string best;
+  double best_rate = 0;
   for (const Result& result : results) {
     const auto device = result.rate(result.whole.module);
     if (result.workload.kind != WorkloadKind::kStream || !device) {
       continue;
     }
+    streams.push_back(&result);
     const StreamLimit limit = limit_of_stream(*device, link);
     const Share used{limit.rate.per_second / link.rate.per_second};
     all.rows.push_back(result.row({*device, or_empty(result.rate(result.whole.host)), limit.rate,
                                    std::string(limit.name), used}));
-    const auto buffer = static_cast<double>(result.workload.payload.count());
-    plot.series[0].points.push_back({buffer, device->per_second});
-    plot.series[1].points.push_back({buffer, link.rate.per_second});
-    plot.series[2].points.push_back({buffer, link.window_rate().per_second});
-    best = fmt::format("{}: the {} is the limit, at {}, which is {} of the link.", result.title(),
-                       limit.name, cell_text(limit.rate), cell_text(used));
+    if (limit.rate.per_second > best_rate) {
+      best_rate = limit.rate.per_second;
+      best = fmt::format("At best, with {}, the {} is the limit: {}, which is {} of the link.",
+                         result.title(), limit.name, cell_text(limit.rate), cell_text(used));
+    }
   }
-  plot.series.resize(link.round_trip > Duration::zero() ? 3 : 2);
-  if (!all.rows.empty()) {
+  if (!streams.empty()) {
     report.findings.push_back(best);
-    report.plots.push_back(plot);
+    report.plots.push_back(stream_plot(streams, link));
   }
   report.tables.push_back(all);
 }

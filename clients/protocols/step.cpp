@@ -32,8 +32,6 @@ std::uint64_t in_whole_blocks(ByteCount size, const BulkAlgorithm* algorithm) {
 
 }  // namespace
 
-std::span<const PairMethod> pair_methods() { return kPairMethods; }
-
 const PairMethod* find_pair_method(Action action, std::string_view family) {
   const auto* found = std::ranges::find_if(kPairMethods, [&](const PairMethod& method) {
     return method.action == action && method.family == family;

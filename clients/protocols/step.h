@@ -4,10 +4,9 @@
 #include <compare>
 #include <cstdint>
 #include <functional>
-#include <span>
 #include <string>
 
-#include "clients/measure/bulk_algorithm.h"
+#include "clients/module/bulk_algorithm.h"
 
 namespace p11emu::clients {
 
@@ -39,7 +38,6 @@ struct PairMethod {
   bool uses_lasting_private_key = false;
 };
 
-std::span<const PairMethod> pair_methods();
 // Null if there is no such method.
 const PairMethod* find_pair_method(Action action, std::string_view family);
 

@@ -1,7 +1,7 @@
 // Times each different step of some workloads once, on a module and on the host.
 #pragma once
 
-#include "clients/bench/bench.h"
+#include "clients/measure/bench.h"
 #include "clients/protocols/workload.h"
 
 namespace p11emu::clients {

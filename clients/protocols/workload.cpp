@@ -204,9 +204,12 @@ std::vector<Workload> load_workload(std::string_view name_or_path, const Paramet
   // reading it shows which parameters the workloads that it includes have.
   Parameters firsts = with_defaults(changes, file.defaults);
   for (auto& [name, list] : firsts) {
-    list = split(list, ",").front();
+    list = file.defaults.contains(name) ? list : split(list, ",").front();
   }
-  const std::set<std::string> known = expand(file, firsts).front().parameter_names;
+  std::set<std::string> known;
+  for (Workload& each : expand(file, firsts)) {
+    known.merge(each.parameter_names);
+  }
   Parameters relevant = changes;
   std::erase_if(relevant, [&](const auto& change) { return !known.contains(change.first); });
   return expand(file, with_defaults(relevant, file.defaults));

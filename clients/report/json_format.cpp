@@ -97,4 +97,9 @@ std::string render_plot_json(const Plot& plot) {
   return text;
 }
 
+std::string json_string(std::string_view text) {
+  return Json(on_one_line(text))
+      .dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
 }  // namespace p11emu::clients

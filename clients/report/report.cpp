@@ -24,7 +24,10 @@ struct AsText {
     return std::isfinite(rate.per_second) ? to_text(rate) : "-";
   }
   std::string operator()(Factor factor) const { return three_digits(factor.times) + "x"; }
-  std::string operator()(Share share) const { return fmt::format("{:.1f}%", share.fraction * 100); }
+  std::string operator()(Share share) const {
+    // Adding zero takes the sign off one that was rounded from below.
+    return fmt::format("{:.1f}%", std::round(share.fraction * 1000) / 10 + 0.0);
+  }
 };
 
 struct AsNumber {

@@ -33,19 +33,6 @@ const KeyType* type_of(const EVP_PKEY* key) {
   return found == kTypes.end() ? nullptr : &*found;
 }
 
-// Big-endian, and at least `size` bytes long. Empty if the key lacks it.
-Bytes number_in(const EVP_PKEY* key, const char* name, int size = 0) {
-  BIGNUM* number = nullptr;
-  if (EVP_PKEY_get_bn_param(key, name, &number) != 1) {
-    return {};
-  }
-  const Owned<BIGNUM, BN_clear_free> owner(number);
-  size = std::max(size, BN_num_bytes(number));
-  Bytes bytes(size);
-  BN_bn2binpad(number, bytes.data(), size);
-  return bytes;
-}
-
 Bytes octets_in(const EVP_PKEY* key, const char* name) {
   std::size_t size = 0;
   EVP_PKEY_get_octet_string_param(key, name, nullptr, 0, &size);
@@ -61,12 +48,6 @@ Bytes public_value(const EVP_PKEY* key, CK_KEY_TYPE type) {
   }
   return octets_in(key,
                    type == CKK_EC ? OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY : OSSL_PKEY_PARAM_PUB_KEY);
-}
-
-Bytes octet_string(const Bytes& bytes) {
-  const Owned<ASN1_OCTET_STRING, ASN1_OCTET_STRING_free> string(ASN1_OCTET_STRING_new());
-  ASN1_OCTET_STRING_set(string.get(), bytes.data(), static_cast<int>(bytes.size()));
-  return der_of(i2d_ASN1_OCTET_STRING, string.get());
 }
 
 Attributes public_attribute(const EVP_PKEY* key, CK_KEY_TYPE type) {
@@ -158,14 +139,6 @@ Attributes certificate_attributes(const Credential& credential) {
 }
 
 }  // namespace
-
-std::vector<CK_ATTRIBUTE> as_template(const Attributes& attributes) {
-  std::vector<CK_ATTRIBUTE> list;
-  for (const auto& [type, value] : attributes) {
-    list.push_back({type, const_cast<std::uint8_t*>(value.data()), value.size()});
-  }
-  return list;
-}
 
 Attributes object_attributes(const Credential& credential, CK_OBJECT_CLASS kind) {
   Attributes attributes = kind == CKO_CERTIFICATE ? certificate_attributes(credential)

@@ -1,24 +1,12 @@
 // A key or a certificate as the attributes of a PKCS#11 object.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "clients/tokens/key_files.h"
 
 namespace p11emu::clients {
-
-using Attributes = std::map<CK_ATTRIBUTE_TYPE, Bytes>;
-
-template <class Value>
-Bytes bytes_of(Value value) {
-  const auto* start = reinterpret_cast<const std::uint8_t*>(&value);
-  return {start, start + sizeof value};
-}
-
-// Points into `attributes`.
-std::vector<CK_ATTRIBUTE> as_template(const Attributes& attributes);
 
 // Everything but the id and the label. `kind` may be CKO_PUBLIC_KEY for a private key's other
 // half. Throws for a type of key that it does not know.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "clients/tokens/libcrypto.h"
+#include "clients/keys/libcrypto.h"
 #include "provider/cryptoki/pkcs11.h"
 
 namespace p11emu::clients {

@@ -28,7 +28,7 @@ Label checked_label(const Module& module, const std::string& text) {
     throw UsageError(
         fmt::format("--label: expected 1 to {} bytes, with no space at the end", label.size()));
   }
-  if (std::ranges::count(initialised_tokens(module), text, &Token::label) > 0) {
+  if (std::ranges::count(module.initialised_tokens(), text, &Token::label) > 0) {
     throw std::runtime_error(
         fmt::format("there is a token \"{}\" already: choose another label, or delete it", text));
   }
@@ -101,12 +101,6 @@ void remove_folder(const fs::path& folder) {
 }
 
 }  // namespace
-
-std::vector<Token> initialised_tokens(const Module& module) {
-  std::vector<Token> tokens = module.tokens();
-  std::erase_if(tokens, [](const Token& token) { return !token.has(CKF_TOKEN_INITIALIZED); });
-  return tokens;
-}
 
 std::string serial_of(const Token& token) { return read_padded(token.info.serialNumber); }
 

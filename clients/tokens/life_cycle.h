@@ -10,7 +10,6 @@
 
 namespace p11emu::clients {
 
-std::vector<Token> initialised_tokens(const Module& module);
 std::string serial_of(const Token& token);
 
 // Uses a blank slot, so it never erases a token.

@@ -36,16 +36,6 @@ void for_each_number(const TracedCall& traced, Visit visit) {
   }
 }
 
-// A process's name is the only text here that is not ours.
-std::string json_string(std::string_view text) {
-  return fmt::format("{:?}", [&] {
-    std::string plain = on_one_line(text);
-    std::ranges::replace_if(
-        plain, [](unsigned char letter) { return letter > '~'; }, '?');
-    return plain;
-  }());
-}
-
 void flush(std::FILE* out) {
   if (std::fflush(out) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write the calls");

@@ -1,8 +1,7 @@
 #include <fmt/format.h>
 
-#include <sstream>
-
 #include "emulator/config/profile_reader.h"
+#include "emulator/text.h"
 #include "packaging/describe/describe.h"
 
 namespace p11emu::packaging {
@@ -20,8 +19,7 @@ std::string rows_of(const Entry& entry) {
       rows += row("values", entry.path + " -", option.value);
       continue;
     }
-    std::istringstream names(option.name);
-    for (std::string name; std::getline(names, name, ',');) {
+    for (const std::string& name : split(option.name, ",")) {
       options += " " + name;
       rows += row("values", entry.path + " " + name, option.value);
     }

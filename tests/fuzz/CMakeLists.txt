@@ -25,7 +25,7 @@ if(P11EMU_FUZZ)
   file(GLOB spy_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/clients/traces/spy/*.cpp)
   target_sources(spy_log_fuzzer PRIVATE ${spy_sources})
   set(workload_sources protocols/workload protocols/step_reader protocols/step keys/key_sizes
-                       measure/bulk_algorithm)
+                       module/bulk_algorithm)
   list(TRANSFORM workload_sources REPLACE .+ "${PROJECT_SOURCE_DIR}/clients/\\0.cpp")
   target_sources(workload_fuzzer PRIVATE ${workload_sources})
 endif()

@@ -1,6 +1,7 @@
 #!/bin/bash
 # check.sh TREE: prints each #include that goes against the folders' directions, which
-# docs/architecture.md gives, and fails if there is one.
+# docs/architecture.md gives, and fails if there is one. The folders in clients/ must also have no
+# cycle, and no two types of one name: they share a namespace, so the linker would mix them up.
 set -euo pipefail
 cd "$1"
 
@@ -42,3 +43,9 @@ grep -rnE --include='*.h' --include='*.cpp' --include='*.inc' '^\s*#\s*include' 
       }
     }
     END { exit failed }'
+
+{ grep -roE '#include "clients/[a-z]+/' clients/*/ || true; } |
+  sed -E 's|^clients/([a-z]+)/.*clients/([a-z]+)/$|\1 \2|' | LC_ALL=C tsort 2>&1 >/dev/null
+
+! grep -rhoE --include='*.h' '^(class|struct|enum class) \w+ [{:f]' clients |
+  awk '{ print "clients: two types are called " $(NF - 1) }' | sort | uniq -d | grep .

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Plants one wrong #include at a time in a small tree, and expects check.sh to name it.
+# Plants one mistake at a time in a small tree, and expects check.sh to name it.
 set -euo pipefail
 check=$(realpath "$(dirname "$0")/check.sh")
 tree=$(mktemp -d)
@@ -30,3 +30,12 @@ clients/a.cpp           #include <provider/token/token.h>
 clients/a.cpp           #include "provider/stack.h"
 clients/a.cpp           #include "tests/support/sandbox.h"
 PLANTED
+
+mkdir clients/{a,b}
+echo '#include "clients/b/b.h"' >clients/a/a.h
+echo 'struct Row {' >clients/b/b.h
+"$check" .
+echo 'class Row : public Line {' >clients/a/row.h
+[[ $("$check" . || echo failed) == *'two types are called Row'*failed ]]
+echo '#include "clients/a/a.h"' >clients/b/b.h
+[[ $("$check" . || echo failed) == *'input contains a loop'*failed ]]

@@ -164,7 +164,7 @@ TEST_F(TraceCommands, NamesStayText) {
   output_of(R"sh(ln -s "$(command -v pkcs11-tool)" $'"\xff\\'
     P11EMU_PROFILE='=<b>.toml' P11EMU_TRACE=app.trace ./$'"\xff\\' --module $MODULE -L)sh");
   EXPECT_EQ(JsonFields(p11emu("trace app.trace --as perfetto")).text("/traceEvents/0/args/name"),
-            "\"?\\");
+            "\"\ufffd\\");
   for (const std::string command :
        {"trace app.trace", "predict --trace app.trace --profile '=<b>.toml'"}) {
     EXPECT_THAT(p11emu(command + " --format csv --html page.html"), HasSubstr("'=<b>.toml"));

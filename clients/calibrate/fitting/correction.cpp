@@ -5,6 +5,8 @@
 #include <cmath>
 #include <ranges>
 
+#include "clients/analysis/summary.h"
+
 namespace p11emu::clients {
 namespace {
 
@@ -39,7 +41,7 @@ std::vector<Residual> residuals_of(CostModel& model, const Line& costs,
                                    std::span<const SizePoint> points) {
   std::vector<double> noises;
   std::ranges::transform(points, std::back_inserter(noises), &SizePoint::noise);
-  const double usual_noise = median_share(noises);
+  const double usual_noise = median_of(noises);
   std::vector<Residual> residuals;
   for (const SizePoint& point : points) {
     const Duration difference = point.time - model.time(costs, point.size);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "clients/analysis/summary.h"
 #include "clients/calibrate/fitting/device_fit.h"
 #include "clients/calibrate/fitting/load_fit.h"
 #include "clients/calibrate/fitting/pipeline.h"
@@ -158,7 +159,7 @@ class ModuleFitter {
         services.emplace_back(&point, std::max(Duration(), service));
       }
     }
-    const double jitter = jitters.empty() ? 0 : std::min(kMostJitter, median_share(jitters));
+    const double jitter = jitters.empty() ? 0 : std::min(kMostJitter, median_of(jitters));
     if (jitter < kLeastJitter) {
       return false;
     }

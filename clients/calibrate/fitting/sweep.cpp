@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "clients/analysis/summary.h"
 #include "emulator/breakdown.h"
 
 namespace p11emu::clients {
@@ -71,7 +72,7 @@ std::vector<SizePoint> points_of(SampleList samples) {
     noises.push_back(points.back().noise);
   }
   // A few repeats may agree by chance, so no point is trusted more than the typical one.
-  const double typical = median_share(noises);
+  const double typical = median_of(noises);
   for (SizePoint& point : points) {
     point.noise = std::max(point.noise, typical);
   }
@@ -117,11 +118,6 @@ std::vector<SizeSweep> gather_sweeps(std::span<const Sample> samples,
     }
   }
   return sweeps;
-}
-
-double median_share(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
 }  // namespace p11emu::clients

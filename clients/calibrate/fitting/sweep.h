@@ -43,7 +43,4 @@ struct SizeSweep {
 std::vector<SizeSweep> gather_sweeps(std::span<const Sample> samples,
                                      std::vector<std::string>& notes);
 
-// Takes at least one value.
-double median_share(std::vector<double> values);
-
 }  // namespace p11emu::clients

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "clients/analysis/summary.h"
 #include "clients/calibrate/fitting/outliers.h"
 
 namespace p11emu::clients {
@@ -78,7 +79,7 @@ std::optional<double> SweepFit::median_held_out_error() const {
   for (const auto& [size, error] : held_out) {
     errors.push_back(std::abs(error));
   }
-  return errors.empty() ? std::nullopt : std::optional(median_share(errors));
+  return errors.empty() ? std::nullopt : std::optional(median_of(errors));
 }
 
 SweepFit fit_sweep(const Profile& hardware, const SizeSweep& sweep, bool on_host) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "clients/bench/benchmarks.h"
 #include "clients/calibrate/probing/workshop.h"
+#include "clients/measure/module_dual.h"
 #include "emulator/profile.h"
 
 namespace p11emu::clients {
@@ -139,19 +139,16 @@ class Prober {
       return;
     }
     shop_.attempt("the dual call", [&] {
-      const Report report = dual_benchmark().measure(bench_, share(4));
-      const auto fact = [&](std::string_view key) {
-        return cell_text(std::ranges::find(report.facts, key, [](const Fact& each) {
-                           return std::string_view(each.name.key);
-                         })->value);
-      };
+      std::vector<std::string> unused_notes;
+      const BulkAlgorithm& digest = bench_.algorithm(Family::kDigest, unused_notes);
+      const BulkAlgorithm& cipher = bench_.algorithm(Family::kCipher, unused_notes);
+      const auto [judgement, timings] = measure_dual(bench_, digest, cipher, share(4));
       Behaviour& behaviour = shop_.found.behaviour;
-      behaviour.dual = verdict_named(fact("verdict"));
-      // The dual call's two sizes come first.
-      if (const auto& rows = report.tables[0].rows; rows.size() > 1) {
-        behaviour.longest_dual = {Algorithm::find(fact("digest")).value(),
-                                  Algorithm::find(fact("cipher")).value(),
-                                  std::get<ByteCount>(rows[1][1]), std::get<Duration>(rows[1][2])};
+      behaviour.dual = judgement.verdict;
+      if (timings) {
+        behaviour.longest_dual = {Algorithm::find(digest.name).value(),
+                                  Algorithm::find(cipher.name).value(), timings->dual.large_size,
+                                  timings->dual.large.median};
       }
       return true;
     });

@@ -3,10 +3,10 @@
 
 #include <functional>
 
-#include "clients/bench/bench.h"
 #include "clients/calibrate/probing/load_meter.h"
 #include "clients/calibrate/samples.h"
 #include "clients/load/public_key.h"
+#include "clients/measure/bench.h"
 
 namespace p11emu::clients {
 

@@ -7,11 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include "clients/keys/key_sizes.h"
 #include "emulator/algorithm.h"
 
 namespace p11emu::clients {
-
-inline constexpr std::uint32_t kMostKeyBits = 65536;
 
 struct NamedAlgorithm {
   Algorithm algorithm;

@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "clients/analysis/summary.h"
+
 namespace p11emu::clients {
 namespace {
 
@@ -183,9 +185,9 @@ Report fit_report(const DeviceFit& fit, const Profile& written) {
   add_hardware(report, written);
   report.facts.insert(
       report.facts.end(),
-      {{{"median_error", "Median error, fitted sizes"}, Share{median_share(errors)}},
+      {{{"median_error", "Median error, fitted sizes"}, Share{median_of(errors)}},
        {{"median_held_out_error", "Median error, held-out sizes"},
-        held_out_errors.empty() ? Cell() : Cell(Share{median_share(held_out_errors)})}});
+        held_out_errors.empty() ? Cell() : Cell(Share{median_of(held_out_errors)})}});
   report.notes.insert(report.notes.end(), fit.assumptions.begin(), fit.assumptions.end());
   return report;
 }

@@ -9,7 +9,7 @@
 
 #include "clients/calibrate/tables/text.h"
 #include "clients/calibrate/writing/algorithm_tables.h"
-#include "clients/calibrate/writing/toml_string.h"
+#include "clients/report/formats.h"
 #include "clients/report/report.h"
 
 namespace p11emu::clients {
@@ -99,7 +99,7 @@ std::string hardware_text(const Profile& hardware) {
   return Section("driver")
              .key("call", hardware.driver.call)
              .key("max_request", hardware.driver.max_request)
-             .key("init", hardware.driver.init == InitMode::kRequest, toml_string("request"))
+             .key("init", hardware.driver.init == InitMode::kRequest, json_string("request"))
              .text() +
          Section("bus")
              .key("bandwidth", bandwidth != ByteRate(), toml(bandwidth))
@@ -109,7 +109,7 @@ std::string hardware_text(const Profile& hardware) {
              .text() +
          Section("device")
              .key("setup", true, toml(device.setup))
-             .key("dual", true, toml_string(kDualModes.at(static_cast<std::size_t>(device.dual))))
+             .key("dual", true, json_string(kDualModes.at(static_cast<std::size_t>(device.dual))))
              .key("multipart", !device.multipart, "false")
              .key("max_sessions", device.max_sessions.has_value(),
                   std::to_string(device.max_sessions.value_or(0)))
@@ -153,7 +153,7 @@ std::string algorithm_text(const AlgorithmTable& table, const Profile& hardware)
   const bool is_by_key_size = !costs.per_op.empty() && !costs.per_op.contains(0);
   return section
       .key("engine", costs.engine != inherited.engine,
-           toml_string(costs.engine ? hardware.engines[*costs.engine].name : "host"))
+           json_string(costs.engine ? hardware.engines[*costs.engine].name : "host"))
       .key("throughput", costs.throughput != ByteRate() || inherited.throughput != ByteRate(),
            toml(costs.throughput))
       .key("per_op", !costs.per_op.empty() || !inherited.per_op.empty(),
@@ -166,7 +166,7 @@ std::string algorithm_text(const AlgorithmTable& table, const Profile& hardware)
 
 std::string profile_text(const DeviceFit& fit, const Origin& origin) {
   std::string text = fmt::format("format = {}\ndescription = {}\nsource = {}\n\n", kProfileFormat,
-                                 toml_string(origin.description), toml_string(origin.source));
+                                 json_string(origin.description), json_string(origin.source));
   text += comment("Timing from outside cannot separate every term. What was merged or assumed:");
   for (const std::string& assumption : fit.assumptions) {
     text += comment("- " + assumption);

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "clients/keys/key_sizes.h"
 #include "provider/cryptoki/algorithms.h"
 
 namespace p11emu::clients {
 namespace {
-
-constexpr std::uint64_t kMostKeyBits = 65536;
 
 std::uint32_t plausible(std::uint64_t bits) {
   return bits <= kMostKeyBits ? static_cast<std::uint32_t>(bits) : 0;

@@ -60,14 +60,14 @@ void tables(Targets& targets) {
   for (const auto& [profile, sweep] : published_sweeps()) {
     const auto errors = held_out_errors(sweep);
     const auto of_line = held_out_errors_of_line(sweep);
-    worst_loss = std::max(worst_loss, median_share(errors) - median_share(of_line));
+    worst_loss = std::max(worst_loss, median_of(errors) - median_of(of_line));
     fmt::print("{:<22}{:<16}{:5.1f}%, a straight line {:5.1f}%\n", profile, sweep.name(),
-               100 * median_share(errors), 100 * median_share(of_line));
+               100 * median_of(errors), 100 * median_of(of_line));
     ours.insert(ours.end(), errors.begin(), errors.end());
     lines.insert(lines.end(), of_line.begin(), of_line.end());
   }
-  fmt::print("{} sizes; a straight line has {:.2f}%\n", ours.size(), 100 * median_share(lines));
-  targets.at_most("published sweeps: median error at held-out sizes", 100 * median_share(ours), 3,
+  fmt::print("{} sizes; a straight line has {:.2f}%\n", ours.size(), 100 * median_of(lines));
+  targets.at_most("published sweeps: median error at held-out sizes", 100 * median_of(ours), 3,
                   "%");
   targets.at_most("published sweeps: worst loss against a straight line", 100 * worst_loss, 1, "%");
   fmt::print(

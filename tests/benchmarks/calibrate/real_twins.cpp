@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "clients/bench/bench.h"
 #include "clients/calibrate/fitting/sweep.h"
 #include "clients/load/public_key.h"
+#include "clients/measure/bench.h"
 #include "clients/measure/operations.h"
 #include "clients/module/module_error.h"
 #include "tests/support/client.h"
@@ -123,7 +123,7 @@ void compare(Targets& targets, const Sandbox& sandbox, const std::string& name,
   }
   const double mixed = errors.back();
   errors.pop_back();
-  targets.at_most(name + ": median error at other sizes", median_share(errors), 10, "%");
+  targets.at_most(name + ": median error at other sizes", median_of(errors), 10, "%");
   targets.at_most(name + ": error on a mixed workload", mixed, 10, "%");
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tests/benchmarks/targets.h"
 #include "tests/clients/support/json_fields.h"
 #include "tests/clients/support/random_device.h"
 #include "tests/support/sandbox.h"
@@ -29,13 +30,7 @@ JsonFields measure(const std::string& benchmark, const std::string& toml) {
   return JsonFields(result.out);
 }
 
-bool at_most(std::string_view figure, double value, double target, std::string_view unit = "") {
-  fmt::print("{:<62} {:>6.3g}{:1}  target: at most {}{}  {}\n", figure, value, unit, target, unit,
-             value <= target ? "ok" : "MISSED");
-  return value <= target;
-}
-
-bool overhead_fits() {
+void overhead_fits(Targets& targets) {
   std::mt19937 random(1);
   double fixed = 0;
   double bandwidth = 0;
@@ -52,11 +47,11 @@ bool overhead_fits() {
   }
   const std::string name =
       fmt::format("bench overhead, {} devices: worst error of", kLinearDevices);
-  const bool fixed_met = at_most(name + " fixed cost", fixed, 3, "%");
-  return at_most(name + " bandwidth", bandwidth, 3, "%") && fixed_met;
+  targets.at_most(name + " fixed cost", fixed, 3, "%");
+  targets.at_most(name + " bandwidth", bandwidth, 3, "%");
 }
 
-bool dual_verdicts() {
+void dual_verdicts(Targets& targets) {
   std::mt19937 random(1);
   int devices = 0;
   int plain = 0;
@@ -75,11 +70,10 @@ bool dual_verdicts() {
       }
     }
   }
-  const bool none_wrong =
-      at_most(fmt::format("bench dual, {} devices: wrong verdicts", devices), wrong, 0);
-  return at_most(fmt::format("bench dual, the {} whose engines both show: unclear verdicts", plain),
-                 unclear, 0) &&
-         none_wrong;
+  targets.at_most(fmt::format("bench dual, {} devices: wrong verdicts", devices), wrong, 0);
+  targets.at_most(
+      fmt::format("bench dual, the {} whose engines both show: unclear verdicts", plain), unclear,
+      0);
 }
 
 }  // namespace
@@ -87,8 +81,10 @@ bool dual_verdicts() {
 
 int main() {
   try {
-    const bool fits_met = p11emu::test::overhead_fits();
-    return p11emu::test::dual_verdicts() && fits_met ? 0 : 1;
+    p11emu::test::Targets targets;
+    p11emu::test::overhead_fits(targets);
+    p11emu::test::dual_verdicts(targets);
+    return targets.exit_status();
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());
     return 1;

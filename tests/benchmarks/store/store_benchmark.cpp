@@ -7,6 +7,7 @@
 #include <chrono>
 #include <functional>
 
+#include "tests/benchmarks/targets.h"
 #include "tests/support/client.h"
 #include "tests/support/sandbox.h"
 
@@ -84,27 +85,17 @@ double new_process_milliseconds(int objects) {
   });
 }
 
-enum class Bound : std::uint8_t { kAtMost, kAtLeast };
-
-bool report(std::string_view what, double figure, Bound bound, double target,
-            std::string_view unit) {
-  const bool met = bound == Bound::kAtMost ? figure <= target : figure >= target;
-  fmt::print("{:<52}{:>9.1f} {:<3} target: at {} {:.0f}  {}\n", what, figure, unit,
-             bound == Bound::kAtMost ? "most" : "least", target, met ? "ok" : "MISSED");
-  return met;
-}
-
 int run() {
-  using enum Bound;
+  Targets targets;
   const Sandbox sandbox;
-  bool met = report("Login", login_milliseconds(), kAtMost, 25, "ms");
-  met &= report("Creating the first 10,000 objects", fill(0, kSmallToken), kAtLeast, 500, "/s");
+  targets.at_most("Login", login_milliseconds(), 25, "ms");
+  targets.at_least("Creating the first 10,000 objects", fill(0, kSmallToken), 500, "/s");
   const double small = new_process_milliseconds(kSmallToken);
-  met &= report("New process, login and search: 10,000 objects", small, kAtMost, 50, "ms");
-  met &= report("Creating the next 90,000", fill(kSmallToken, kLargeToken), kAtLeast, 500, "/s");
-  met &= report("New process, login and search: 100,000 objects",
-                new_process_milliseconds(kLargeToken), kAtMost, 10 * small, "ms");
-  return met ? 0 : 1;
+  targets.at_most("New process, login and search: 10,000 objects", small, 50, "ms");
+  targets.at_least("Creating the next 90,000", fill(kSmallToken, kLargeToken), 500, "/s");
+  targets.at_most("New process, login and search: 100,000 objects",
+                  new_process_milliseconds(kLargeToken), 10 * small, "ms");
+  return targets.exit_status();
 }
 
 }  // namespace

@@ -143,11 +143,11 @@ TEST(Fit, PredictsHeldOutSizesOfPublishedSweeps) {
   std::vector<double> all;
   for (const auto& [profile, sweep] : published_sweeps()) {
     const std::vector<double> errors = held_out_errors(sweep);
-    EXPECT_LE(median_share(errors), median_share(held_out_errors_of_line(sweep)) + 0.01)
+    EXPECT_LE(median_of(errors), median_of(held_out_errors_of_line(sweep)) + 0.01)
         << profile << " " << sweep.name();
     all.insert(all.end(), errors.begin(), errors.end());
   }
-  EXPECT_LE(median_share(all), 0.03);
+  EXPECT_LE(median_of(all), 0.03);
 }
 
 }  // namespace

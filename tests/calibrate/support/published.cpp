@@ -136,8 +136,8 @@ double share_worse_than_a_line(int tables, double scatter) {
                                                  std::normal_distribution(1.0, scatter)(random));
     }
     const clients::SizeSweep sweep = sweep_of("sha256", table);
-    const double loss = clients::median_share(held_out_errors(sweep)) -
-                        clients::median_share(held_out_errors_of_line(sweep));
+    const double loss = clients::median_of(held_out_errors(sweep)) -
+                        clients::median_of(held_out_errors_of_line(sweep));
     worse += loss > 0.01 ? 1 : 0;
   }
   return 1.0 * worse / tables;

@@ -1,4 +1,4 @@
-#include "clients/measure/bulk_algorithm.h"
+#include "clients/module/bulk_algorithm.h"
 
 #include <fmt/format.h>
 

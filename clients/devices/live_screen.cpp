@@ -1,4 +1,4 @@
-#include "clients/load/live_screen.h"
+#include "clients/devices/live_screen.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>

@@ -1,4 +1,4 @@
-#include "clients/load/workload.h"
+#include "clients/load/job.h"
 
 #include <fmt/core.h>
 
@@ -20,7 +20,7 @@ constexpr ByteCount kUsualSize = 4096_B;
 
 }  // namespace
 
-Workload::Workload(WorkloadChoice choice, const Session& session) : choice_(std::move(choice)) {
+Job::Job(JobChoice choice, const Session& session) : choice_(std::move(choice)) {
   std::optional<KeyPair> named;
   if (choice_.key && choice_.bulk == nullptr) {
     named = find_key_pair(session, *choice_.key);
@@ -32,7 +32,7 @@ Workload::Workload(WorkloadChoice choice, const Session& session) : choice_(std:
   }
 }
 
-void Workload::settle_public_key(const std::optional<KeyPair>& named) {
+void Job::settle_public_key(const std::optional<KeyPair>& named) {
   if (choice_.public_key == nullptr) {
     choice_.public_key =
         &*std::ranges::find(public_key_algorithms(), named->type, &PublicKeyAlgorithm::key_type);
@@ -58,7 +58,7 @@ void Workload::settle_public_key(const std::optional<KeyPair>& named) {
   choice_.key_bits = named->bits;
 }
 
-void Workload::settle_bulk(const Session& session) {
+void Job::settle_bulk(const Session& session) {
   const Keys keys(session, choice_.key);
   const auto fits = [&](const BulkAlgorithm& row) { return keys.named_key_fits(row); };
   if (choice_.bulk == nullptr) {
@@ -75,7 +75,7 @@ void Workload::settle_bulk(const Session& session) {
   choice_.size = choice_.size.value_or(kUsualSize);
 }
 
-OperationMaker Workload::set_up(const Session& session) const {
+OperationMaker Job::set_up(const Session& session) const {
   if (choice_.bulk != nullptr) {
     return bulk_operations(*choice_.bulk, Keys(session, choice_.key).key_for(*choice_.bulk),
                            *choice_.size);
@@ -87,11 +87,11 @@ OperationMaker Workload::set_up(const Session& session) const {
   return public_key_operations(session, *choice_.public_key, *pair);
 }
 
-std::string_view Workload::name() const {
+std::string_view Job::name() const {
   return choice_.bulk != nullptr ? choice_.bulk->name : choice_.public_key->name;
 }
 
-std::vector<Fact> Workload::facts() const {
+std::vector<Fact> Job::facts() const {
   return {{{"algorithm", "Algorithm"}, std::string(name())},
           {{"bytes", "Input"}, or_empty(choice_.size)},
           {{"key_bits", "Key bits"}, or_empty(choice_.key_bits)}};

@@ -1,4 +1,4 @@
-#include "clients/load/device_choice.h"
+#include "clients/devices/device_choice.h"
 
 #include <fmt/format.h>
 

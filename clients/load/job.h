@@ -6,7 +6,7 @@
 
 namespace p11emu::clients {
 
-struct WorkloadChoice {
+struct JobChoice {
   // At most one of these two.
   const BulkAlgorithm* bulk = nullptr;
   const PublicKeyAlgorithm* public_key = nullptr;
@@ -15,11 +15,11 @@ struct WorkloadChoice {
   std::optional<KeyUri> key;
 };
 
-class Workload {
+class Job {
  public:
   // Fills in what was left open: an algorithm that --key fits, else the first digest.
   // Throws UsageError if the choices do not go together.
-  Workload(WorkloadChoice choice, const Session& session);
+  Job(JobChoice choice, const Session& session);
 
   // Finds or makes the key; once in each process. Throws ModuleError.
   [[nodiscard]] OperationMaker set_up(const Session& session) const;
@@ -31,7 +31,7 @@ class Workload {
   void settle_public_key(const std::optional<KeyPair>& named);
   void settle_bulk(const Session& session);
 
-  WorkloadChoice choice_;
+  JobChoice choice_;
   std::optional<KeyPairSource> source_;
 };
 

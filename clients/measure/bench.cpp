@@ -1,4 +1,4 @@
-#include "clients/bench/bench.h"
+#include "clients/measure/bench.h"
 
 #include <fmt/core.h>
 
