@@ -55,7 +55,10 @@ void Plan::Joined::add(const Pass& pass) {
 // The call's `in` is the plaintext, `extra_in` the header, and `out` ciphertext and MAC.
 void Plan::plan_encrypt_then_mac(const Call& call) {
   const Algorithm mac_algorithm = call.second.bulk();
-  const ByteCount mac_size = std::min(mac_algorithm.digest_size(), call.out.size);
+  // A MAC may be cut short, and a cipher may pad.
+  const ByteCount growth = call.out.size - std::min(call.in.size, call.out.size);
+  const bool is_mac = call.second.algorithm.family() == Family::kMac;
+  const ByteCount mac_size = is_mac ? std::min(mac_algorithm.digest_size(), growth) : growth;
   const Buffer ciphertext{call.out.size - mac_size, call.out.offset};
   Pass cipher = pass_of(call.operation.algorithm, call.in, ciphertext);
   cipher.per_op = per_op_of(call.operation.algorithm, call.operation);
@@ -63,9 +66,9 @@ void Plan::plan_encrypt_then_mac(const Call& call) {
   mac.per_op = per_op_of(call.second.algorithm, call.second);
 
   const DualMode mode = profile_->device.dual;
-  if (!cipher.engine || !mac.engine || mode == DualMode::kTwoPass) {
+  if (!is_mac || !cipher.engine || !mac.engine || mode == DualMode::kTwoPass) {
     add(cipher);
-    add(mac);
+    plan_finish({.operation = call.second, .in = mac.in, .out = mac.out});
     return;
   }
   add({.engine = cipher.engine,

@@ -72,7 +72,12 @@ Stack::~Stack() {
   if (recorder_) {
     const Instant start = recorder_->clock().now();
     top_.reset();
-    recorder_->record_since(start, Function::C_Finalize);
+    try {
+      recorder_->record_since(start, Function::C_Finalize);
+    } catch (const std::bad_alloc&) {
+      // The trace then ends as that of a process that never finalised.
+      recorder_.reset();
+    }
   }
 }
 

@@ -20,7 +20,7 @@ std::bitset<256> functions_matching(const std::string& glob, Value where,
 std::bitset<256> computing_functions(const Vocabulary& vocabulary) {
   std::bitset<256> functions;
   for (const char* glob : {"*crypt*", "*Digest*", "*Sign*", "*Verify*", "C_Generate*", "*WrapKey",
-                           "C_DeriveKey", "C_SeedRandom"}) {
+                           "C_DeriveKey", "C_SeedRandom", "C_SubmitBatch"}) {
     functions |= vocabulary.parse_functions(glob);
   }
   return functions;

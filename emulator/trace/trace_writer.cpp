@@ -19,8 +19,7 @@ Header& header_in(const MappedRange& range) {
 // A record lock, which neither a child nor a killed process keeps.
 void set_lock(const OpenFile& file, short type) {
   struct flock first_byte = {.l_type = type, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1};
-  while (fcntl(file.descriptor(), F_SETLKW, &first_byte) != 0 && errno == EINTR) {
-  }
+  TEMP_FAILURE_RETRY(fcntl(file.descriptor(), F_SETLKW, &first_byte));
 }
 
 // Growing a file past the limit would end the process with SIGXFSZ.

@@ -46,7 +46,7 @@ BatchedOperation checked(const P11EMU_OPERATION& raw) {
     }
     return operation;
   } catch (const BadArgument& bad) {
-    return {.result = bad.code};
+    return {.is_malformed = true, .result = bad.code};
   }
 }
 

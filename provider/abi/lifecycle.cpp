@@ -9,6 +9,7 @@
 
 #include "provider/abi/enter.h"
 #include "provider/abi/gate.h"
+#include "provider/interface/no_cancellation.h"
 
 namespace p11emu::entry {
 
@@ -39,6 +40,8 @@ class Transition {
   ~Transition() { in_transition = false; }
 
  private:
+  // Destructors close files, and a thread cannot be unwound out of one.
+  NoCancellation uncancelled_;
   std::lock_guard<std::mutex> lock_{transition_mutex};
 };
 

@@ -86,7 +86,7 @@ CK_RV C_DigestUpdate(CK_SESSION_HANDLE session, CK_BYTE_PTR in, CK_ULONG in_leng
 }
 
 CK_RV C_DigestKey(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key) {
-  return enter({Function::C_DigestKey, session}, [&] { return args::DigestKey{key}; });
+  return enter({Function::C_DigestKey, session, CKF_DIGEST}, [&] { return args::DigestKey{key}; });
 }
 
 CK_RV C_DigestFinal(CK_SESSION_HANDLE session, CK_BYTE_PTR out, CK_ULONG_PTR out_length) {

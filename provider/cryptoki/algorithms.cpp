@@ -59,6 +59,7 @@ constexpr auto kMechanisms = std::to_array<MechanismAlgorithms>({
     {CKM_AES_KEY_WRAP_KWP, "aes-wrap"},
     {CKM_AES_CMAC, "aes-cmac"},
     {CKM_AES_CMAC_GENERAL, "aes-cmac"},
+    {CKM_AES_GMAC, "aes-gmac"},
     {CKM_AES_ECB_ENCRYPT_DATA, "aes-ecb"},
     {CKM_AES_CBC_ENCRYPT_DATA, "aes-cbc"},
     {CKM_AES_CTS, "aes"},

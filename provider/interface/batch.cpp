@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "provider/interface/dual_step.h"
 #include "provider/interface/secret_bytes.h"
 
 namespace p11emu {
@@ -37,10 +38,13 @@ class BatchRunner {
 
  private:
   Status produce(BatchedOperation& operation) {
+    const ByteView input = gather(operation.input);
     // Nothing is written before the MAC is known to work, as the output may replace the input.
     const bool direct = operation.output.size() == 1 && !operation.mac;
-    const ByteSpan room = direct ? bytes_of(operation.output.front()) : ByteSpan();
-    ByteView output = P11EMU_TRY(compute(operation.begin, gather(operation.input), room));
+    ByteSpan room = direct ? bytes_of(operation.output.front()) : ByteSpan();
+    // The standard lets a module's buffers overlap only if they start together.
+    room = overlap(input, room) && input.data() != room.data() ? ByteSpan() : room;
+    ByteView output = P11EMU_TRY(compute(operation.begin, input, room));
     if (operation.mac) {
       joined_.assign(operation.header.begin(), operation.header.end());
       append(output);

@@ -15,6 +15,8 @@ struct BatchedOperation {
   // For encrypt-then-MAC: over `header` and the ciphertext.
   std::optional<args::Begin> mac;
   ByteView header;
+  // If so, only its result means anything.
+  bool is_malformed = false;
 
   // A layer refuses an operation by setting this, and those below then pass it over.
   Status result;

@@ -13,11 +13,14 @@ Buffer buffer_of(ByteView bytes) {
           static_cast<std::uint16_t>(reinterpret_cast<std::uintptr_t>(bytes.data()) % kWidestBus)};
 }
 
-// Its offset is a multiple of the bus's width only if every piece's is.
+// Its offset is a multiple of the bus's width only if that of every piece in use is.
 Buffer buffer_of(Pieces pieces, std::size_t size) {
   Buffer all{ByteCount(size)};
   for (const P11EMU_BUFFER& piece : pieces) {
-    all.offset |= buffer_of({piece.data, piece.length}).offset;
+    if (const std::size_t used = std::min(size, piece.length); used != 0) {
+      all.offset |= buffer_of({piece.data, used}).offset;
+      size -= used;
+    }
   }
   return all;
 }
@@ -152,7 +155,7 @@ std::vector<Call> CallDescriber::describe_operations(const Invocation& call,
       return reader.with_key(begin.mechanism, role_of(begin.kind), begin.key);
     };
     record.kind = CallKind::kSingle;
-    if (operation.result != CKR_ARGUMENTS_BAD) {
+    if (!operation.is_malformed) {
       record.operation = identify(operation.begin);
       record.second = operation.mac ? identify(*operation.mac) : Operation();
       record.in = buffer_of(operation.input, total_size(operation.input));

@@ -43,8 +43,10 @@ Status DeviceLayer::submit(const Invocation& call, const args::Batch& batch) {
     }
   }
   const Status status = below().handle(call);
-  Call whole;
-  call.timeline->add(Plan(profile_, describer_.describe_results(call, batch, status, whole)));
+  if (call.timeline != nullptr) {
+    Call whole;
+    call.timeline->add(Plan(profile_, describer_.describe_results(call, batch, status, whole)));
+  }
   return status;
 }
 

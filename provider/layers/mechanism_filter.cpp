@@ -9,8 +9,10 @@
 namespace p11emu {
 namespace {
 
-constexpr CK_FLAGS kPublicKeyUses = CKF_ENCRYPT | CKF_VERIFY | CKF_VERIFY_RECOVER | CKF_WRAP;
-constexpr CK_FLAGS kPrivateKeyUses = CKF_DECRYPT | CKF_SIGN | CKF_SIGN_RECOVER | CKF_UNWRAP;
+constexpr CK_FLAGS kPublicKeyUses = CKF_ENCRYPT | CKF_VERIFY | CKF_VERIFY_RECOVER | CKF_WRAP |
+                                    CKF_MESSAGE_ENCRYPT | CKF_MESSAGE_VERIFY;
+constexpr CK_FLAGS kPrivateKeyUses =
+    CKF_DECRYPT | CKF_SIGN | CKF_SIGN_RECOVER | CKF_UNWRAP | CKF_MESSAGE_DECRYPT | CKF_MESSAGE_SIGN;
 
 }  // namespace
 

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "provider/interface/batch.h"
+#include "provider/layers/operation_names.h"
 
 namespace p11emu {
 namespace {
@@ -13,13 +14,10 @@ namespace {
 template <class Args, class... Any>
 concept OneOf = (std::same_as<Args, Any> || ...);
 
-// The TLS key derivations return their four keys this way. All their parameters begin alike.
+// The parameters of all mechanisms that derive a key block begin alike.
 std::array<CK_OBJECT_HANDLE, 4> keys_in_parameter(const Mechanism& mechanism) {
-  constexpr std::array kKeyBlocks = {CKM_SSL3_KEY_AND_MAC_DERIVE, CKM_TLS_KEY_AND_MAC_DERIVE,
-                                     CKM_TLS12_KEY_AND_MAC_DERIVE, CKM_TLS12_KEY_SAFE_DERIVE};
   CK_SSL3_KEY_MAT_PARAMS parameter{};
-  if (std::ranges::count(kKeyBlocks, mechanism.type) != 0 &&
-      mechanism.parameter.size() >= sizeof parameter) {
+  if (derives_key_block(mechanism.type) && mechanism.parameter.size() >= sizeof parameter) {
     std::memcpy(&parameter, mechanism.parameter.data(), sizeof parameter);
   }
   const CK_SSL3_KEY_MAT_OUT keys = parameter.pReturnedKeyMaterial == nullptr
@@ -86,7 +84,9 @@ void StaleHandles::note_results(const Arguments& arguments) {
           note(given.public_key);
           note(given.private_key);
         } else if constexpr (OneOf<Args, DeriveKey>) {
-          note(given.key == nullptr ? CK_INVALID_HANDLE : *given.key);
+          if (given.key != nullptr && !derives_key_block(given.mechanism.type)) {
+            note(*given.key);
+          }
           std::ranges::for_each(keys_in_parameter(given.mechanism),
                                 [this](auto key) { note(key); });
         }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "provider/layers/driver_layer.h"
+#include "provider/layers/operation_names.h"
 
 namespace p11emu {
 namespace {
@@ -91,10 +92,7 @@ struct EffectReader {
   }
   void operator()(const args::UnwrapKey& call) const { made(&call.key, call.attributes); }
   void operator()(const args::DeriveKey& call) const {
-    // These give their keys in the parameter, and leave the handle as it was.
-    if (call.mechanism.type != CKM_TLS12_KEY_AND_MAC_DERIVE &&
-        call.mechanism.type != CKM_TLS12_KEY_SAFE_DERIVE &&
-        call.mechanism.type != CKM_TLS_KEY_AND_MAC_DERIVE) {
+    if (!derives_key_block(call.mechanism.type)) {
       made(call.key, call.attributes);
     }
   }

@@ -144,6 +144,10 @@ TEST_F(Profiles, ErrorsNameFileLineKeyAndExpectation) {
        "p.toml:2: format: this file is for a newer p11emu; this one reads up to format 1"},
       {"calls.C_Fnd = '1s'",
        R"(p.toml:1: calls.C_Fnd: expected a function such as "C_Sign" or a glob such as "C_Find*", found "C_Fnd")"},
+      {"calls.C_SubmitBatch = '1s'",
+       "p.toml:1: calls.C_SubmitBatch: expected a management call; [algorithms] has the costs of "
+       "this "
+       "one"},
       {"calls.C_Sign = '1s'",
        "p.toml:1: calls.C_Sign: expected a management call; [algorithms] has the costs of this "
        "one"},

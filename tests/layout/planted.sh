@@ -5,7 +5,7 @@ check=$(realpath "$(dirname "$0")/check.sh")
 tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
 cd "$tree"
-mkdir -p emulator/trace provider/{cryptoki,interface,token} clients packaging
+mkdir -p emulator/trace provider/{cryptoki,interface,token} clients/{a,b} packaging
 echo '#include "provider/cryptoki/names.h"' >clients/right.cpp
 "$check" .
 
@@ -31,7 +31,6 @@ clients/a.cpp           #include "provider/stack.h"
 clients/a.cpp           #include "tests/support/sandbox.h"
 PLANTED
 
-mkdir clients/{a,b}
 echo '#include "clients/b/b.h"' >clients/a/a.h
 echo 'struct Row {' >clients/b/b.h
 "$check" .

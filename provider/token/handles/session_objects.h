@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "provider/token/handles/snapshot.h"
+#include "provider/token/handles/table.h"
 #include "provider/token/sessions/login.h"
 
 namespace p11emu::token {

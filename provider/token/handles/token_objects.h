@@ -3,7 +3,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include "provider/token/handles/snapshot.h"
+#include "provider/token/handles/table.h"
 #include "provider/token/sessions/login.h"
 #include "provider/token/store/object_records.h"
 #include "provider/token/store/store.h"

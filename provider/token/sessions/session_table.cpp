@@ -13,7 +13,9 @@ void SessionTable::Cell::wait_for_lock() {
 
 void SessionTable::Cell::drop_retired() {
   holds_retired = true;
-  if (const std::unique_lock lock(*this, std::try_to_lock); lock.owns_lock()) {
+  // Again, for a thread that asked while we had the lock.
+  while (holds_retired && try_lock()) {
+    const std::lock_guard lock(*this, std::adopt_lock);
     drop_retired_while_locked();
   }
 }
@@ -42,7 +44,13 @@ Result<CK_SESSION_HANDLE> SessionTable::open(CK_SLOT_ID slot,
   }
   Cell& cell = cell_at(handle % kCapacity);
   const std::lock_guard lock(cell);
-  cell.session = std::make_unique<Session>(handle, slot, token, read_write, cell);
+  try {
+    cell.session = std::make_unique<Session>(handle, slot, token, read_write, cell);
+  } catch (const std::bad_alloc&) {
+    token->release_session(handle, read_write);
+    recycle(handle);
+    throw;
+  }
   cell.slot = slot;
   cell.handle = handle;
   return handle;
@@ -79,6 +87,7 @@ void SessionTable::spread_logout() {
     const std::unique_lock lock(cell, std::try_to_lock);
     if (lock.owns_lock() && cell.session != nullptr) {
       cell.session->follow_login();
+      cell.drop_retired_while_locked();
     }
   }
 }

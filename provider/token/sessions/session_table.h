@@ -40,7 +40,8 @@ class SessionTable {
   void spread_logout();
 
  private:
-  // Its lock costs one atomic instruction. Only a misused or closing session is waited for.
+  // Its lock costs one atomic instruction. A session is waited for only if it is misused, is
+  // closing, or is just dropping a destroyed key.
   struct alignas(64) Cell final : SnapshotHolder {
     bool try_lock() { return !busy.exchange(true, std::memory_order_acquire); }
     void lock() {
@@ -51,7 +52,7 @@ class SessionTable {
     void unlock() { busy.store(false, std::memory_order_release); }
     void wait_for_lock();
 
-    // A session that is busy does so at the end of its call.
+    // A session that is busy does so at the end of its call, or else of its next.
     void drop_retired() override;
     void drop_retired_while_locked();
 

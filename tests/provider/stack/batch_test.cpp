@@ -89,6 +89,14 @@ class Batch : public VirtualDevice {
   std::deque<std::vector<P11EMU_BUFFER>> lists_;
 };
 
+CK_OBJECT_HANDLE rsa_key(const Client& client) {
+  return client
+      .generate_pair(mechanism(CKM_RSA_PKCS_KEY_PAIR_GEN),
+                     {{CKA_MODULUS_BITS, 1024UL}, {CKA_PUBLIC_EXPONENT, Bytes{1, 0, 1}}},
+                     {{CKA_SIGN, true}})
+      .private_key;
+}
+
 Bytes joined(ByteView first, ByteView second) {
   Bytes both(first.begin(), first.end());
   both.insert(both.end(), second.begin(), second.end());
@@ -124,16 +132,23 @@ TEST_P(Batch, GivesLibcryptosBytesHoweverTheBuffersAreCut) {
   }
 }
 
+TEST_P(Batch, TakesBuffersThatOverlapInPart) {
+  begin(kCard);
+  const Bytes plain = seeded_bytes(4096);
+  const P11EMU_BUFFER whole = *add(P11EMU_BATCH_ENCRYPT, joined(plain, kIv)).input;
+  operations[0].input = keep({{whole.data, plain.size()}});
+  operations[0].output = keep({{whole.data + kIv.size(), plain.size()}});
+  submit();
+  EXPECT_EQ(output_of(0), aes_128_cbc(kKey, plain));
+}
+
 TEST_P(Batch, SignsAsASeparateCallDoes) {
   const Client& client = begin(kCard);
-  const KeyPair pair = client.generate_pair(
-      mechanism(CKM_RSA_PKCS_KEY_PAIR_GEN),
-      {{CKA_MODULUS_BITS, 1024UL}, {CKA_PUBLIC_EXPONENT, Bytes{1, 0, 1}}}, {{CKA_SIGN, true}});
   P11EMU_OPERATION& operation = add(P11EMU_BATCH_SIGN, kKey);
   operation.mechanism = mechanism(CKM_SHA256_RSA_PKCS);
-  operation.key = pair.private_key;
+  operation.key = rsa_key(client);
   submit();
-  EXPECT_EQ(output_of(0), client.sign(operation.mechanism, pair.private_key, kKey));
+  EXPECT_EQ(output_of(0), client.sign(operation.mechanism, operation.key, kKey));
 }
 
 TEST_P(Batch, OneBadOperationSpoilsNoOther) {
@@ -212,6 +227,28 @@ TEST_P(Batch, EncryptsAndAuthenticatesInOnePassIfTheDeviceCan) {
     EXPECT_NEAR(micros([&] { submit(); }), 1 + trips * 100 + 3 * (7 + 3 + compute), kExact) << dual;
     EXPECT_EQ(requests([&] { submit(); }), trips) << dual;
   }
+}
+
+TEST_P(Batch, PaysForMisalignedBuffersOnlyIfTheyCarryBytes) {
+  begin(std::string(kCard) + "bus = { bandwidth = '1MB/s', width = '4B' }");
+  const P11EMU_BUFFER room = *add(P11EMU_BATCH_ENCRYPT, kKey).output;
+  const double aligned = micros([&] { submit(); });
+  operations[0].output = keep({{room.data + 1, 0UL}, {room.data + 16, 16}, {room.data + 33, 16}});
+  operations[0].output_count = 3;
+  EXPECT_NEAR(micros([&] { submit(); }), aligned, kExact);
+  operations[0].output += 2;
+  operations[0].output_count = 1;
+  EXPECT_NEAR(micros([&] { submit(); }), aligned + 4, kExact);
+}
+
+TEST_P(Batch, PaysForASignatureInPlaceOfTheMac) {
+  const Client& client = begin(
+      "device.setup = '100us'\nalgorithms.digest.engine = 'host'\n"
+      "algorithms.rsa-private.per_op = '5ms'");
+  P11EMU_OPERATION& operation = add(P11EMU_BATCH_ENCRYPT_THEN_MAC, kKey);
+  operation.mac_mechanism = mechanism(CKM_SHA256_RSA_PKCS);
+  operation.mac_key = rsa_key(client);
+  EXPECT_NEAR(micros([&] { submit(); }), 2 * 100 + 5000, kExact);
 }
 
 TEST_P(Batch, IsSplitLikeAnyLongRequest) {

@@ -143,6 +143,13 @@ TEST_P(Timing, UnsupportedAlgorithmsAreNotOffered) {
   EXPECT_RV(client->C_GenerateRandom(client.session(), Bytes(1).data(), 1), CKR_RANDOM_NO_RNG);
 }
 
+TEST_P(Timing, AMechanismKeepsOnlyTheUsesThatTheDeviceHas) {
+  const Client& client = start("algorithms.ecdsa-verify.supported = false");
+  CK_MECHANISM_INFO info{};
+  ASSERT_OK(client->C_GetMechanismInfo(client.slot(), CKM_ECDSA, &info));
+  EXPECT_EQ(info.flags & (CKF_SIGN | CKF_VERIFY | CKF_MESSAGE_VERIFY), CKF_SIGN);
+}
+
 ON_BOTH_BACK_ENDS(Timing);
 
 TEST(MechanismNames, AreAllInTheCatalogue) {

@@ -100,6 +100,19 @@ TEST_F(Host, MayCancelAThreadThatIsWriting) {
   EXPECT_EQ(client().find({}).size(), 2);
 }
 
+TEST_F(Host, MayCancelAThreadThatIsFinalising) {
+  sandbox_.set("P11EMU_PROFILE", "instant");
+  sandbox_.set("P11EMU_TRACE", sandbox_.path("trace"));
+  restart();
+  CK_RV result = CKR_CANCEL;
+  std::thread([&] {
+    pthread_cancel(pthread_self());
+    result = p11()->C_Finalize(nullptr);
+    pthread_testcancel();
+  }).join();
+  EXPECT_OK(result);
+}
+
 TEST_F(Host, AndItsChildGetDifferentRandomBytes) {
   const auto draw = [&] {
     Bytes bytes(16);
