@@ -86,8 +86,8 @@ void add_results(Report& report, const std::string& name, const Timings& timings
       verdict.width
           ? fmt::format("{}: {} takes {} longer unless the buffers are aligned to {}.", name, size,
                         cell_text(Share{verdict.penalty}), cell_text(*verdict.width))
-          : fmt::format("{}: misaligned buffers cost {} no more than the noise of {}.", name, size,
-                        cell_text(Share{verdict.resolution})));
+          : fmt::format("{}: at {}, misaligned buffers cost no more than the noise of {}.", name,
+                        size, cell_text(Share{verdict.resolution})));
 }
 
 Report measure(Bench& bench, const Budget& budget) {

@@ -10,6 +10,9 @@ namespace {
 
 using namespace std::string_view_literals;
 
+// CKM_AES_GMAC, which NSS's header lacks. A wrapped module may have it.
+constexpr CK_MECHANISM_TYPE kAesGmac = 0x108e;
+
 constexpr auto kMechanisms = std::to_array<MechanismAlgorithms>({
     {CKM_MD5, "md5"},
     {CKM_MD5_HMAC, "hmac-md5"},
@@ -59,7 +62,7 @@ constexpr auto kMechanisms = std::to_array<MechanismAlgorithms>({
     {CKM_AES_KEY_WRAP_KWP, "aes-wrap"},
     {CKM_AES_CMAC, "aes-cmac"},
     {CKM_AES_CMAC_GENERAL, "aes-cmac"},
-    {CKM_AES_GMAC, "aes-gmac"},
+    {kAesGmac, "aes-gmac"},
     {CKM_AES_ECB_ENCRYPT_DATA, "aes-ecb"},
     {CKM_AES_CBC_ENCRYPT_DATA, "aes-cbc"},
     {CKM_AES_CTS, "aes"},
