@@ -138,7 +138,7 @@ struct ImportArguments {
 
 std::vector<ImportedObject> store_on_token(const ImportArguments& given, const KeyFiles& found) {
   // A Connection would make a throwaway token, and the keys would go with it.
-  if (initialised_tokens(Module(given.target.module.value_or(own_module_path()))).empty()) {
+  if (Module(given.target.module.value_or(own_module_path())).initialised_tokens().empty()) {
     throw std::runtime_error("there is no token: make one with 'p11emu token init'");
   }
   const Turn turn(given.target.module);

@@ -52,7 +52,7 @@ bool is_token_folder(const fs::path& root, const std::string& serial) {
 }
 
 DeletedToken choose(const Deletion& deletion, const fs::path& root) {
-  std::vector<Token> tokens = initialised_tokens(Module(own_module_path()));
+  std::vector<Token> tokens = Module(own_module_path()).initialised_tokens();
   std::erase_if(tokens, [&](const Token& token) {
     return deletion.label.value_or(token.label()) != token.label() ||
            deletion.serial.value_or(serial_of(token)) != serial_of(token);

@@ -16,7 +16,7 @@ std::string mechanism_text(const Call& call) {
     return operation.mechanism ? mechanism_name(*operation.mechanism)
                                : std::string(operation.algorithm.name());
   };
-  if (call.kind == CallKind::kManagement) {
+  if (call.kind == CallKind::kManagement || call.kind == CallKind::kBatch) {
     return "";
   }
   return name(call.operation) + (call.kind == CallKind::kDualUpdate ? "+" + name(call.second) : "");

@@ -7,7 +7,8 @@
 namespace p11emu::clients {
 
 std::string function_name(FunctionId function);
-// The mechanism's name or, if the call has none, the algorithm's. Empty for a management call.
+// The mechanism's name or, if the call has none, the algorithm's. Empty for a management call or a
+// batch.
 std::string mechanism_text(const Call& call);
 
 struct TimePart {

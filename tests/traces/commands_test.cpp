@@ -1,4 +1,5 @@
 #include "tests/clients/command/fixture.h"
+#include "tests/support/paths.h"
 
 namespace p11emu::test {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "clients/analysis/summary.h"
 #include "tests/benchmarks/calibrate/real_twins.h"
 #include "tests/calibrate/support/published.h"
 #include "tests/calibrate/support/twins.h"
@@ -14,7 +15,7 @@ namespace p11emu::test {
 namespace {
 
 using namespace std::chrono_literals;
-using clients::median_share;
+using clients::median_of;
 
 constexpr int kVirtualProfiles = 60;
 constexpr int kRealProfiles = 8;

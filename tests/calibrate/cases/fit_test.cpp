@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "clients/analysis/summary.h"
 #include "clients/calibrate/writing/profile_text.h"
 #include "tests/calibrate/support/published.h"
 #include "tests/calibrate/support/twins.h"
@@ -11,7 +12,7 @@ namespace p11emu::test {
 namespace {
 
 using clients::fit_table;
-using clients::median_share;
+using clients::median_of;
 using clients::SweepFit;
 using Table = std::vector<std::pair<std::uint64_t, double>>;
 
