@@ -43,8 +43,9 @@ TEST_F(Protocols, AllShippedOnesRunOnTheBuiltInTokenAndOnSoftHsm) {
 }
 
 TEST_F(Protocols, EveryKeyOfAUsersFileIsCarriedOut) {
+  sandbox.use_profile("device.dual = 'two-pass'");
   const JsonFields report =
-      bench("protocols --profile instant --set cipher=aes-128-gcm " +
+      bench("protocols --set cipher=aes-128-gcm " +
             source_path("tests/clients/protocols/workload-format-1.toml").string());
   // Nine encryptions; three updates and a final; a batch and a dual call, both in two passes, and
   // the dual call's two finals; a signature; a record.

@@ -21,7 +21,7 @@ constexpr std::string_view kCard = R"(
   driver.call = "1us"
   device.setup = "100us"
   algorithms.cipher = { per_op = "7us", throughput = "1MB/s" }
-  algorithms.mac = { per_op = "3us", throughput = "0.5MB/s" }
+  algorithms.hmac-sha256 = { per_op = "3us", throughput = "0.5MB/s" }
   algorithms.digest = { per_op = "2us", throughput = "1MB/s" }
 )";
 
@@ -186,7 +186,7 @@ TEST_P(Batch, LeavesTheSessionsOwnOperationAlone) {
 }
 
 TEST_P(Batch, FailsAsAWholeOnABadSessionArrayOrDevice) {
-  const Client& client = begin("[[faults]]\ncall = 'C_SubmitBatch'\nafter = 3");
+  const Client& client = begin("[[faults]]\ncall = 'C_SubmitBatch'\nafter = 2");
   const auto call = client.library().batch()->C_SubmitBatch;
   add(P11EMU_BATCH_DIGEST, kKey);
   EXPECT_RV(call(client.session(), nullptr, 1), CKR_ARGUMENTS_BAD);
