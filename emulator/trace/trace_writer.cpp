@@ -93,13 +93,14 @@ MappedRange TraceFile::claim(std::uint32_t size, std::uint64_t lane) {
   return chunk;
 }
 
-// A store into a mapped page that the disk has no room for would be a SIGBUS.
+// A store into a mapped page that the disk has no room for would be a SIGBUS. Writing zeros
+// reserves the room as fallocate would, and leaves pages that take half as long to map.
 bool TraceFile::allocate(std::uint64_t offset, std::uint32_t size) const {
-  int error = file_.is_still_ours() && is_within_size_limit(offset + size) ? EINTR : EBADF;
-  while (error == EINTR) {
-    error = posix_fallocate(file_.descriptor(), static_cast<off_t>(offset), size);
-  }
-  return error == 0;
+  // Not const, which would put them in the module's file.
+  static constinit std::array<char, kLargestChunk> zeros{};
+  return file_.is_still_ours() && is_within_size_limit(offset + size) &&
+         TEMP_FAILURE_RETRY(
+             pwrite(file_.descriptor(), zeros.data(), size, static_cast<off_t>(offset))) == size;
 }
 
 bool TraceLane::take_new_chunk() {
