@@ -121,7 +121,7 @@ void Sampler::take_turn(Record& record) {
     run_if_set(record.variant.after_each);
     run_length = budget_.now() - run_start;
     spent += run_length;
-  } while (spent < kBurstLength && burst.size() <= kMostSamplesInBurst &&
+  } while (!record.variant.is_cold && spent < kBurstLength && burst.size() <= kMostSamplesInBurst &&
            budget_.allows(run_length));
 
   record.runs += burst.size();

@@ -20,6 +20,8 @@ struct Variant {
   // If set, these run untimed around each run, for a call that cannot be repeated by itself.
   std::function<void()> before_each;
   std::function<void()> after_each;
+  // Times one run in each turn, with the caches as other work has left them, and not a burst.
+  bool is_cold = false;
 };
 
 // All are optional, and none is timed.

@@ -109,7 +109,8 @@ class PublicKeyProbe {
     }
     const Session& session = shop_.bench.session();
     const OperationMaker maker = public_key_operations(session, algorithm, pair);
-    const auto id = sampler_.add({maker(session)}, {});
+    // An application signs between other work, and in software that can take a third longer.
+    const auto id = sampler_.add({.operation = maker(session), .is_cold = true}, {});
     if (!id) {
       return false;
     }

@@ -33,13 +33,19 @@ TEST_F(SamplerTest, LeavesOutTheWarmUpAndStopsOnceStable) {
   EXPECT_EQ(elapsed(), 59ms);
 }
 
-TEST_F(SamplerTest, ShortOperationsAreNotTimedCold) {
+TEST_F(SamplerTest, ShortOperationsAreNotTimedColdUnlessAskedFor) {
   Sampler sampler({clock, 100s});
   bool cold = true;
   sampler.add({[&] { cold = true, spend(1ms); }}, 0s);
   const auto id = sampler.add({[&] { spend(std::exchange(cold, false) ? 9us : 1us); }}, 0s);
+  bool other_cold = true;
+  sampler.add({[&] { other_cold = true, spend(1ms); }}, 0s);
+  const auto once = sampler.add(
+      {.operation = [&] { spend(std::exchange(other_cold, false) ? 9us : 1us); }, .is_cold = true},
+      0s);
   sampler.refine();
   EXPECT_EQ(sampler.summary(id.value()).p99, 1us);
+  EXPECT_EQ(sampler.summary(once.value()).p99, 9us);
 }
 
 TEST_F(SamplerTest, DriftHitsAllVariantsAlike) {
