@@ -48,7 +48,7 @@ std::string plot_html(const Plot& plot) {
       escaped(plot.title), render_plot_json(plot));
 }
 
-std::string table_html(const Table& table) {
+std::string table_html(const Table& table, bool is_the_only_one) {
   const auto columns = shown_columns(table);
   if (columns.empty()) {
     return "";
@@ -63,7 +63,7 @@ std::string table_html(const Table& table) {
     }
   }
   std::string html = fmt::format("<details{}><summary>{}</summary><table>\n<tr>{}</tr>\n",
-                                 rows.size() <= kMostRowsUnfolded ? " open" : "",
+                                 is_the_only_one || rows.size() <= kMostRowsUnfolded ? " open" : "",
                                  escaped(table.name.label), headings);
   for (const std::string& row : rows) {
     html += "<tr>" + row + "</tr>\n";
@@ -83,7 +83,7 @@ std::string section_html(const Report& report, int level) {
   }
   html += "</div>\n";
   for (const Table& table : report.tables) {
-    html += table_html(table);
+    html += table_html(table, report.tables.size() == 1);
   }
   for (const Report& section : report.sections) {
     html += section_html(section, level + 1);
