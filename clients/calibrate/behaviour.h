@@ -75,6 +75,8 @@ struct Behaviour {
   // By function.
   std::map<std::string, Duration> management;
   std::optional<std::uint32_t> max_sessions;
+  // Of those that were to be measured.
+  std::vector<Algorithm> unsupported;
 };
 
 }  // namespace p11emu::clients

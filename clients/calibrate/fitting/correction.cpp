@@ -37,6 +37,10 @@ Duration slope_between(const Residual& before, const Residual& after) {
   return (after.difference - before.difference) / static_cast<double>(after.key - before.key);
 }
 
+Duration foretold(const Residual& before, const Residual& after, std::uint64_t key) {
+  return before.difference + slope_between(before, after) * static_cast<double>(key - before.key);
+}
+
 std::vector<Residual> residuals_of(CostModel& model, const Line& costs,
                                    std::span<const SizePoint> points) {
   std::vector<double> noises;
@@ -64,13 +68,11 @@ double chance_of_bend(std::span<const Residual> residuals) {
   double by_costs = 0;
   double by_neighbours = 0;
   for (std::size_t index = 1; index + 1 < residuals.size(); ++index) {
-    const Residual& before = residuals[index - 1];
     const Residual& point = residuals[index];
-    const Duration foretold = before.difference + slope_between(before, residuals[index + 1]) *
-                                                      static_cast<double>(point.key - before.key);
+    const Duration expected = foretold(residuals[index - 1], residuals[index + 1], point.key);
     by_costs += std::pow(point.difference / point.time, 2) + std::pow(point.noise, 2);
     by_neighbours +=
-        std::pow((point.difference - foretold) / point.time, 2) + std::pow(point.noise, 2);
+        std::pow((point.difference - expected) / point.time, 2) + std::pow(point.noise, 2);
   }
   double size = 0;
   for (const Residual& point : residuals) {
@@ -94,10 +96,19 @@ void fade_between(Curve& curve, std::span<const Residual> residuals, double shar
   }
 }
 
-// A correction is flat past its last point, where the fitted rate would take over. One more point
-// carries on the median of the last three slopes, which no single point can tilt.
-void carry_on(Curve& curve, std::span<const Residual> residuals) {
+// That of the last three points if they rise along a line; else the median of the last three
+// slopes. No single point can tilt either.
+Duration final_slope(std::span<const Residual> residuals) {
   const Residual& last = residuals.back();
+  if (residuals.size() >= 3) {
+    const Residual& first = residuals.last(3)[0];
+    const Residual& middle = residuals.last(3)[1];
+    if (last.time > first.time * kLeastRise &&
+        std::chrono::abs(middle.difference - foretold(first, last, middle.key)) <
+            middle.time * middle.noise) {
+      return slope_between(first, last);
+    }
+  }
   std::vector<Duration> slopes;
   const Residual* after = &last;
   for (const Residual& before : std::views::reverse(residuals)) {
@@ -106,9 +117,16 @@ void carry_on(Curve& curve, std::span<const Residual> residuals) {
       after = &before;
     }
   }
-  // The fitted rate stands in for those that are missing.
-  slopes.resize(3);
-  const Duration slope = median_of(slopes);
+  // A lone rise is all that is known. Otherwise the fitted rate stands in for missing slopes.
+  slopes.resize(slopes.size() == 1 ? 1 : 3);
+  return median_of(slopes);
+}
+
+// A correction is flat past its last point, where the fitted rate would take over. One more point
+// carries its slope on.
+void carry_on(Curve& curve, std::span<const Residual> residuals) {
+  const Residual& last = residuals.back();
+  const Duration slope = final_slope(residuals);
   const Duration far = last.difference + slope * static_cast<double>(last.key) * (kReach - 1);
   if (slope != Duration::zero() && std::chrono::abs(far) < std::chrono::hours(1) &&
       last.key < kReach * kReach * kReach) {

@@ -13,6 +13,7 @@ struct DeviceFit {
   // The management calls that make a request, with their `per_op`.
   std::map<std::string, Duration> calls;
   DualVerdict dual = DualVerdict::kUnclear;
+  std::vector<Algorithm> unsupported;
   // What was merged or assumed, since the timings cannot tell.
   std::vector<std::string> assumptions;
 

@@ -97,6 +97,7 @@ class ModuleFitter {
     hardware_.driver.call = seen_.call;
     hardware_.device.multipart = seen_.multipart;
     hardware_.device.max_sessions = seen_.max_sessions;
+    fit_.unsupported = seen_.unsupported;
     if (!seen_.steps) {
       rough_trip_ = std::max(Duration::zero(), sweeps_[0].points[0].time - seen_.call * 2);
       return;

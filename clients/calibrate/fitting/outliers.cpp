@@ -34,14 +34,43 @@ bool is_spike(const Points& points, std::size_t index) {
                           point.time * kSpike < points[index + 1].time);
 }
 
-Points without_spikes(const Points& points) {
-  Points kept;
-  for (std::size_t index = 0; index < points.size(); ++index) {
-    if (points[index].confirmed || !is_spike(points, index)) {
-      kept.push_back(points[index]);
-    }
+// How far a time is, either way, from what its neighbours lead one to expect.
+double surprise_of(const Points& points, std::size_t index) {
+  const SizePoint& point = points[index];
+  const SizePoint& before = points[index == 0 ? 1 : index - 1];
+  Duration expected = before.time;
+  if (index > 0 && index + 1 < points.size()) {
+    const SizePoint& after = points[index + 1];
+    expected += (after.time - before.time) * (point.bytes() - before.bytes()) /
+                (after.bytes() - before.bytes());
   }
-  return kept.size() * 2 > points.size() ? kept : points;
+  return std::abs(std::log(point.time / expected));
+}
+
+// The worst goes first, since beside a spike a good point looks like a dip.
+Points without_spikes(const Points& points) {
+  Points kept = points;
+  while (kept.size() * 2 > points.size()) {
+    std::vector<double> surprises;
+    for (std::size_t index = 0; index < kept.size(); ++index) {
+      const bool is_suspect = !kept[index].confirmed && is_spike(kept, index);
+      surprises.push_back(is_suspect ? surprise_of(kept, index) : 0);
+    }
+    const auto worst = std::ranges::max_element(surprises);
+    if (*worst == 0) {
+      return kept;
+    }
+    kept.erase(kept.begin() + (worst - surprises.begin()));
+  }
+  return points;
+}
+
+// Where all smaller sizes take the same time, the largest is all that shows a cost for the bytes.
+bool is_first_rise(const Points& points, const SizePoint& point) {
+  const SizePoint& before = points[points.size() - 2];
+  return &point == &points.back() && before.time < points.front().time * (1 + kInnerOutlier) &&
+         point.time > before.time &&
+         point.time < before.time * (point.size / before.size) * (1 + kInnerOutlier);
 }
 
 // Empty unless those far off `line` are few and lone, and the others lie on a line.
@@ -53,7 +82,8 @@ std::optional<Points> those_near(const Line& line, CostModel& model, const Point
     const bool is_end =
         &point == &points.back() || (&point == points.data() && point.time <= points[1].time);
     const double error = std::abs(std::log(point.time / line.at(point.bytes())));
-    const bool is_off = !point.confirmed && error > (is_end ? kEndOutlier : kInnerOutlier);
+    const bool is_off = !point.confirmed && !is_first_rise(points, point) &&
+                        error > (is_end ? kEndOutlier : kInnerOutlier);
     are_lone = are_lone && !(is_off && previous_is_off);
     previous_is_off = is_off;
     if (!is_off) {

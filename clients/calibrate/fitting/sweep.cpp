@@ -81,7 +81,8 @@ std::vector<SizePoint> points_of(SampleList samples) {
 
 bool is_a_wide_pair(const SizePoint& point) {
   const Duration half = point.spread / kDeviationsInMad;
-  return point.samples == 2 && point.time + half > (point.time - half) * kWidestPair;
+  return point.samples == 2 && !point.confirmed &&
+         point.time + half > (point.time - half) * kWidestPair;
 }
 
 }  // namespace

@@ -85,6 +85,7 @@ class Prober {
       shop_.attempt("random", [&] { return probe_random(shop_, share(bulk.size() - main + 1)); });
     }
     sweep(bulk.subspan(main), 0, 0);
+    probe_unsupported();
     return std::move(shop_.found);
   }
 
@@ -100,6 +101,26 @@ class Prober {
       selection_.public_key.push_back(&algorithm);
     }
     selection_.random = true;
+  }
+
+  // A refusal alone may be of one mode or key size, and a list alone may be incomplete.
+  void probe_unsupported() {
+    std::vector<Algorithm> missing;
+    for (const BulkAlgorithm* algorithm : selection_.bulk) {
+      missing.push_back(algorithm_of(*algorithm));
+    }
+    for (const PublicKeyAlgorithm* algorithm : selection_.public_key) {
+      missing.push_back(Algorithm::find(algorithm->name).value());
+    }
+    std::erase_if(missing, [&](Algorithm algorithm) {
+      return std::ranges::count(shop_.found.samples.rows, algorithm, &Sample::algorithm) > 0;
+    });
+    if (!missing.empty()) {
+      shop_.attempt("what the module lacks", [&] {
+        shop_.found.behaviour.unsupported = unlisted_among(shop_, missing);
+        return true;
+      });
+    }
   }
 
   // Leaves `rest` shares for later steps, or `least_rest` on a very slow device.

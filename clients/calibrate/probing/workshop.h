@@ -60,6 +60,9 @@ void probe_public_keys(Workshop& shop, std::span<const PublicKeyAlgorithm* const
 std::vector<LoadTask> bulk_loads(Workshop& shop, const Swept& for_engines, const Swept& for_bus,
                                  const Budget& budget);
 
+// Those that no mechanism in the token's list computes. Throws ModuleError.
+std::vector<Algorithm> unlisted_among(const Workshop& shop, std::vector<Algorithm> algorithms);
+
 Algorithm algorithm_of(const BulkAlgorithm& algorithm);
 
 }  // namespace p11emu::clients

@@ -29,14 +29,33 @@ void add_sweep(AlgorithmTable& table, const DeviceFit& device, const SweepFit& f
   table.sweeps.push_back(&fit);
 }
 
-void add_stand_in(std::vector<AlgorithmTable>& tables, Algorithm family) {
-  const auto model = std::ranges::find(
-      tables, family.family(), [](const AlgorithmTable& each) { return each.algorithm.family(); });
-  if (model != tables.end() &&
-      std::ranges::count(tables, family, &AlgorithmTable::algorithm) == 0) {
-    AlgorithmTable table{.algorithm = family, .costs = model->costs, .model = model->algorithm};
+const AlgorithmTable* first_of(const std::vector<AlgorithmTable>& tables, Family family) {
+  const auto found = std::ranges::find(
+      tables, family, [](const AlgorithmTable& each) { return each.algorithm.family(); });
+  return found == tables.end() ? nullptr : &*found;
+}
+
+void add_stand_in(std::vector<AlgorithmTable>& tables, std::string_view name, Family like) {
+  const Algorithm broad = Algorithm::find(name).value();
+  const AlgorithmTable* model = first_of(tables, like);
+  if (model != nullptr && std::ranges::count(tables, broad, &AlgorithmTable::algorithm) == 0) {
+    AlgorithmTable table{.algorithm = broad, .costs = model->costs, .model = model->algorithm};
     table.costs.correction.clear();
     tables.push_back(table);
+  }
+}
+
+void add_stand_ins(std::vector<AlgorithmTable>& tables) {
+  add_stand_in(tables, "cipher", Family::kCipher);
+  add_stand_in(tables, "digest", Family::kDigest);
+  // An HMAC costs as its hash, but not if the host does that: its key is on the device.
+  const AlgorithmTable* digest = first_of(tables, Family::kDigest);
+  const bool hashes_on_host = digest != nullptr && digest->costs.on_host();
+  if (digest == nullptr || hashes_on_host) {
+    add_stand_in(tables, "hmac", Family::kMac);
+  }
+  if (hashes_on_host) {
+    add_stand_in(tables, "hmac", Family::kCipher);
   }
 }
 
@@ -53,8 +72,7 @@ std::vector<AlgorithmTable> algorithm_tables(const DeviceFit& fit) {
     }
     add_sweep(*table_of(sweep.sweep.algorithm), fit, sweep);
   }
-  add_stand_in(tables, Algorithm::find("cipher").value());
-  add_stand_in(tables, Algorithm::find("digest").value());
+  add_stand_ins(tables);
 
   for (AlgorithmTable& table : tables) {
     const std::vector<Algorithm> order = table.algorithm.lookup_order();

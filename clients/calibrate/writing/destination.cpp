@@ -12,6 +12,10 @@ namespace p11emu::clients {
 namespace fs = std::filesystem;
 
 Destination::Destination(const fs::path& path) : named_(path) {
+  if (path == "-") {
+    throw std::runtime_error(
+        "cannot write \"-\": the report takes standard output, so name a file");
+  }
   std::error_code error;
   path_ = fs::weakly_canonical(fs::absolute(path, error), error);
   if (error || path.empty()) {

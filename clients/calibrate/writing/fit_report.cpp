@@ -38,8 +38,8 @@ Report empty_report() {
                        {"fixed_low_seconds", "from"},
                        {"fixed_high_seconds", "to"},
                        {"bytes_per_second", "throughput"},
-                       {"low_bytes_per_second", "from"},
-                       {"high_bytes_per_second", "to"},
+                       {"low_bytes_per_second", "least rate"},
+                       {"high_bytes_per_second", "most rate"},
                        {"bend", "bend"}}}},
           .plots = {{"Measured and modelled", size, {"Time of one operation", Unit::kSeconds}},
                     {"Residuals", size, {"Modelled over measured (%)", Unit::kNumber, false}}}};
@@ -113,6 +113,13 @@ void add_remarks(Report& report, const SweepFit& fit) {
   if (fit.sweep.points.size() == 1 && fit.sweep.key_bits == 0) {
     report.notes.push_back(
         fmt::format("{}: with one size only, all of its time is taken as a fixed cost.", name));
+  }
+  if (fit.sweep.points.size() > 1 && fit.correction.curve.empty() &&
+      fit.costs.per_unit <= fit.margins.per_unit) {
+    report.notes.push_back(fmt::format(
+        "{}: the times do not rise with the size, so input above {} may take far longer than the "
+        "profile says. Add larger sizes.",
+        name, cell_text(fit.sweep.points.back().size)));
   }
 }
 

@@ -129,6 +129,9 @@ std::string remark_on(const SweepFit& fit) {
       fmt::format("Fitted from {} to {}: {} and {} +/- {} a byte, with 95% confidence.",
                   cell_text(points.front().size), cell_text(points.back().size), fixed,
                   cell_text(fit.costs.per_unit), cell_text(fit.margins.per_unit));
+  for (const ByteCount size : fit.outliers) {
+    remark += fmt::format(" The time at {} was left out as an outlier.", cell_text(size));
+  }
   if (!fit.correction.curve.empty()) {
     remark += fmt::format(" The times {} that by up to {}.",
                           fit.correction.is_scatter ? "scatter around" : "bend away from",
@@ -175,6 +178,11 @@ std::string profile_text(const DeviceFit& fit, const Origin& origin) {
   text += hardware_text(fit.hardware);
   for (const AlgorithmTable& table : algorithm_tables(fit)) {
     text += algorithm_text(table, fit.hardware);
+  }
+  for (const Algorithm algorithm : fit.unsupported) {
+    Section section(fmt::format("algorithms.{}", algorithm.name()));
+    section.remark("The module lists no mechanism for it.");
+    text += section.key("supported", true, "false").text();
   }
   Section calls("calls");
   for (const auto& [function, per_op] : fit.calls) {

@@ -38,6 +38,8 @@ TEST_F(Calibrate, WarnsOfLargeErrors) {
                 "algorithm,bytes,us\nrandom,16,40\n,64,40\n,256,120\n,1024,260\n,2048,270\n");
   EXPECT_THAT(output_of("$P11EMU calibrate --from steps.csv -o out.toml"),
               testing::AllOf(HasSubstr("random: the profile is"), HasSubstr("are predicted")));
+  sandbox.write("flat.csv", "algorithm,bytes,us\nsha1,16,1000\nsha1,64,990\n");
+  EXPECT_THAT(output_of("$P11EMU calibrate --from flat.csv -o out.toml"), HasSubstr("do not rise"));
 }
 
 TEST_F(Calibrate, NarrowsATableAndReadsAPipe) {
@@ -65,6 +67,7 @@ TEST_F(Calibrate, LosesNothingOnErrors) {
   expect_error("calibrate --algorithms rot13 -o out.toml", 2, "rsa-private");
   // Before the module is even loaded.
   expect_error("calibrate --module none.so -o missing/out.toml", 1, "cannot write");
+  expect_error("calibrate --from t.csv -o -", 1, "name a file");
   expect_error("calibrate --module none.so -o home", 1, "Is a directory");
   EXPECT_EQ(output_of("ls -A; cat out.toml t.csv"), files);
 }

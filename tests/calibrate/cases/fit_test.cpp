@@ -62,6 +62,40 @@ TEST(Fit, OneOutlierAnywhereBendsNothing) {
   }
 }
 
+TEST(Fit, ASpikeOnACurveTakesNoNeighbourWithIt) {
+  EXPECT_EQ(fit_of({{16, 1e-4},
+                    {64, 1e-4},
+                    {256, 1e-4},
+                    {1024, 13e-5},
+                    {4096, 23e-4},
+                    {16384, 8e-4},
+                    {65536, 4e-3}})
+                .outliers,
+            std::vector{4096_B});
+  EXPECT_EQ(fit_of({{16, 1e-3},
+                    {64, 102e-6},
+                    {256, 108e-6},
+                    {1024, 132e-5},
+                    {4096, 228e-6},
+                    {16384, 612e-6}})
+                .outliers,
+            (std::vector{16_B, 1024_B}));
+}
+
+TEST(Fit, TheOnlyRiseIsNoOutlierAndGoesOn) {
+  const Profile profile = written(
+      {sweep_of("sha256", {{16, 1e-3}, {64, 1e-3}, {256, 1e-3}, {1024, 1e-3}, {4096, 4e-3}})});
+  EXPECT_NEAR(to_seconds(time_of(profile, "sha256", 4096)), 4e-3, 1e-6);
+  EXPECT_NEAR(to_seconds(time_of(profile, "sha256", 65536)), 64e-3, 1e-4);
+}
+
+TEST(Fit, TheSlopeAfterAJumpGoesOn) {
+  const Profile profile = written({sweep_of(
+      "sha256",
+      {{16, 1e-6}, {64, 3e-6}, {256, 11e-6}, {1024, 110e-6}, {4096, 140e-6}, {16384, 260e-6}})});
+  EXPECT_NEAR(to_seconds(time_of(profile, "sha256", 32768)), 420e-6, 1e-6);
+}
+
 TEST(Fit, RepeatsTellABadSampleFromARealBump) {
   Table table;
   for (int repeat = 0; repeat < 3; ++repeat) {

@@ -97,6 +97,32 @@ TEST(RoundTrip, FindsHostHashingManagementCallsAndLimits) {
   EXPECT_NEAR(micros(run.twin.calls.begin()->second), 2000, 2);
 }
 
+TEST(RoundTrip, KeepsMacsOnTheDeviceThoughTheHostHashes) {
+  for (const std::string more : {"", ",hmac-sha256"}) {
+    const VirtualCalibration run("extends = 'pci-host-hash'\nalgorithms.hmac.engine = 'main'",
+                                 kBulk + more, 5s);
+    EXPECT_FALSE(run.twin[Algorithm::find("hmac-sha1").value()].on_host()) << run.text;
+  }
+}
+
+TEST(RoundTrip, RefusesWhatTheDeviceLacks) {
+  const VirtualCalibration run(R"(extends = "pci-3des"
+    algorithms.rsa-private.supported = false
+    algorithms.des3.supported = false)",
+                               "sha256,aes-128-cbc,des3-cbc,rsa-private,ecdsa-sign", 5s);
+  for (const char* name : {"sha256", "aes-128-cbc", "des3-cbc", "rsa-private", "ecdsa-sign"}) {
+    const Algorithm algorithm = Algorithm::find(name).value();
+    EXPECT_EQ(run.twin[algorithm].supported, run.original[algorithm].supported) << run.text;
+  }
+}
+
+TEST(RoundTrip, TakesNoAlgorithmForMissingThatTheBudgetLeftOut) {
+  const VirtualCalibration run("device.setup = '1s'", "sha256,aes-256-cbc,hmac-sha1,rsa-public",
+                               2s);
+  EXPECT_THAT(run.text,
+              testing::AllOf(HasSubstr("Not measured: hmac-sha1"), Not(HasSubstr("supported"))));
+}
+
 TEST(RoundTrip, KeepsAnAlgorithmOnTheHostForAllItsKeySizes) {
   const VirtualCalibration run(R"(device.setup = "2ms"
     algorithms.ecdsa-verify = { engine = "host", per_op = { 256 = "100us", 384 = "1ms" } })",
