@@ -67,13 +67,13 @@ std::string finding_on(const Paper& paper, const std::vector<Comparison>& rows) 
   for (const Comparison& row : rows) {
     const std::optional<double> difference = row.difference();
     inputs += row.kind == Comparison::Kind::kInput ? 1 : 0;
-    if (row.kind == Comparison::Kind::kPrediction && difference) {
+    if (row.kind == Comparison::Kind::kPrediction && row.is_evidence && difference) {
       ++comparable;
       close += std::abs(*difference) <= kClosePrediction ? 1 : 0;
     }
   }
   return fmt::format(
-      "{} ({}): {} of {} predictions with a published number are within 15%. {} no "
+      "{} ({}): {} of {} predictions that a published number tests are within 15%. {} no "
       "evidence.",
       paper.name, paper.title, close, comparable,
       inputs == 1 ? "The one input is" : fmt::format("The {} inputs are", inputs));

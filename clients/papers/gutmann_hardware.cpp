@@ -50,8 +50,9 @@ void flat_cost(Lab& lab, Results& results) {
                 "The paper says 256 or 512 B, by device. Ours is the size that takes twice as long "
                 "as 8 B.");
   results
-      .prediction("Hash: the fixed cost dominates up to", 1024_B, break_even(hash),
-                  "From the cipher's fixed cost and an assumed 30 MB/s for the hash.")
+      .input("Hash: the fixed cost dominates up to", 1024_B, break_even(hash),
+             "From the cipher's fixed cost and 30 MB/s for the hash, which we assumed with this "
+             "range in view.")
       .published_most = 2048_B;
   results
       .input("3DES in 16 KiB records", ByteRate{5e6},
@@ -69,10 +70,10 @@ void hash_operations(Lab& lab, Results& results) {
     step.updates = updates;
     return time_on("pci-3des", lab.record(step));
   };
-  results.prediction(
+  results.arithmetic(
       "A handshake's hashing: 600 operations over 65", Factor{600.0 / 65},
       Factor{in_updates(600) / in_updates(65)},
-      "The paper gives the two counts; ours is the ratio of their times, for 4 KiB.");
+      "The paper gives the two counts, and no times. Ours is the ratio of their times, for 4 KiB.");
 }
 
 void dual_calls(Lab& lab, Results& results) {
@@ -101,7 +102,8 @@ void ipsec_engine(Lab& lab, Results& results) {
 }
 
 void bus(Lab& lab, Results& results) {
-  // Leaves the transfers of words, with nothing to hide behind.
+  constexpr const char* kWordsAlone =
+      "The transfers of words alone: the profile with no burst_overhead, and an instant engine.";
   const auto words = [&](const char* profile, const Step& step) {
     return replay_on(profile, lab.record(step),
                      {{"bus.burst_overhead", "0ns"}, {"algorithms.des3.throughput", "1000000GB/s"}})
@@ -111,17 +113,19 @@ void bus(Lab& lab, Results& results) {
   const auto slowdown = [&](Duration time) { return Factor{time / time_on("pci-3des", record)}; };
 
   results.input("PIO: cut in the bus's throughput", Share{0.75},
-                Share{1 - words("pci-3des", des3(kRecord)) / words("pci-pio", des3(kRecord))});
+                Share{1 - words("pci-3des", des3(kRecord)) / words("pci-pio", des3(kRecord))},
+                kWordsAlone);
   results.prediction("PIO: a 3DES record's time over DMA's", {},
                      slowdown(time_on("pci-pio", record)),
                      "The paper's results were far worse, as the CPU was kept busy moving the "
                      "data. Our model leaves that out, and hides the bus behind the engine.");
   results.input("Misaligned: transfers for the first two words", 3.0,
-                2 * (words("pci-3des", des3(8_B, 5_B)) / words("pci-3des", des3(8_B))));
+                2 * (words("pci-3des", des3(8_B, 5_B)) / words("pci-3des", des3(8_B))),
+                kWordsAlone);
   results.prediction(
       "Misaligned: the bus's time for a record, over aligned", {},
       Factor{words("pci-3des", des3(kRecord, 5_B)) / words("pci-3des", des3(kRecord))},
-      "One more word in each burst of 128 B. The paper gives no number.");
+      std::string(kWordsAlone) + " Each burst of 128 B has one more. The paper gives no number.");
 
   const auto bus_with_fifo = [&](const char* depth) {
     return replay_on("pci-3des", record,
@@ -129,7 +133,9 @@ void bus(Lab& lab, Results& results) {
         .spent.bus;
   };
   results.prediction("FIFO: the bus's time at 64 B deep, over 256 B", {},
-                     Factor{bus_with_fifo("64B") / bus_with_fifo("256B")}, kNoNumber);
+                     Factor{bus_with_fifo("64B") / bus_with_fifo("256B")},
+                     std::string(kNoNumber) +
+                         " The engine is made instant, so that it hides none of the bus's time.");
   results.prediction("Shared bus, 80% taken: a 3DES record's time over a free one's", {},
                      slowdown(time_on("pci-busy-bus", record)), kNoNumber);
 }

@@ -31,26 +31,26 @@ void table_3(Lab& lab, Results& results) {
   results.prediction("Table 3: SSH server's two key exchange steps", milliseconds(36.08 + 34.09),
                      on_celeron(lab, "handshake-ssh-server"),
                      "We put DH at 50 RSA public operations; section 4.2 saw 40 to 60.");
-  results.prediction("Table 3: key exchange of TLS with a shared key", milliseconds(0),
-                     on_celeron(lab, "handshake-tls-psk-server"));
+  results.arithmetic("Table 3: key exchange of TLS with a shared key", {},
+                     on_celeron(lab, "handshake-tls-psk-server"),
+                     "The paper has a dash, and the workload no public-key step.");
 }
 
-// Less the table's time for plain data.
 void table_2(Lab& lab, Results& results) {
-  constexpr double kPgpPlain = 0.19;
-  constexpr double kSmimePlain = 0.25;
   constexpr const char* kEnveloping =
       "Table 2's enveloping takes four to six times Table 3's step with the same RSA operation, so "
       "most of it is not public-key work, and our profile prices nothing else.";
-  results.prediction("Table 2: PGP signing", milliseconds(11.84 - kPgpPlain),
-                     on_celeron(lab, "message-pgp-sign"));
-  results.prediction("Table 2: S/MIME signing", milliseconds(13.87 - kSmimePlain),
+  results.prediction("Table 2: PGP signing", milliseconds(11.84),
+                     on_celeron(lab, "message-pgp-sign"),
+                     "The paper times the whole message, and we only its public-key part. Plain "
+                     "data takes it 0.2 ms.");
+  results.prediction("Table 2: S/MIME signing", milliseconds(13.87),
                      on_celeron(lab, "message-smime-sign"),
                      "It makes the same RSA operation as PGP's. The 2 ms between them are not "
                      "public-key work.");
-  results.prediction("Table 2: PGP enveloping", milliseconds(8.03 - kPgpPlain),
+  results.prediction("Table 2: PGP enveloping", milliseconds(8.03),
                      on_celeron(lab, "message-pgp-envelope"), kEnveloping);
-  results.prediction("Table 2: S/MIME enveloping", milliseconds(6.25 - kSmimePlain),
+  results.prediction("Table 2: S/MIME enveloping", milliseconds(6.25),
                      on_celeron(lab, "message-smime-envelope"), kEnveloping);
 }
 

@@ -71,7 +71,7 @@ void kounavis(Lab& lab, Results& results) {
         is_plain ? "The paper takes its cores from a measured 200 connections a second, where its "
                    "own breakdown gives 470."
                  : "");
-    results.prediction(
+    results.arithmetic(
         fmt::format("Cores for 10 Gbit/s from its connection rate, {}", setup.name), setup.cores,
         needed_to_fill(kLink, {as_number(kPage) * setup.connections_per_second}),
         "The paper's own way to this figure: it checks our arithmetic, and no profile.");

@@ -36,9 +36,10 @@ void table_1(Lab& lab, Results& results) {
     const std::string name = fmt::format("{} and {} bits", upload.hash, upload.key_bits);
     const auto add = upload.is_input ? &Results::input : &Results::prediction;
     (results.*add)("Table 1: time with " + name, from_seconds(upload.seconds), demand, "");
-    (results.*add)("Table 1: uploads a second with " + name, upload.per_second,
-                   1 / to_seconds(demand),
-                   "The inverse of the time, here as in the paper, so no evidence of its own.");
+    const auto add_inverse = upload.is_input ? &Results::input : &Results::arithmetic;
+    (results.*add_inverse)(
+        "Table 1: uploads a second with " + name, upload.per_second, 1 / to_seconds(demand),
+        "The inverse of the time, here as in the paper, so no evidence of its own.");
   }
 }
 

@@ -46,4 +46,11 @@ Comparison& Results::prediction(std::string figure, Cell published, Cell ours, s
   return row;
 }
 
+Comparison& Results::arithmetic(std::string figure, Cell published, Cell ours, std::string note) {
+  Comparison& row =
+      prediction(std::move(figure), std::move(published), std::move(ours), std::move(note));
+  row.is_evidence = false;
+  return row;
+}
+
 }  // namespace p11emu::clients

@@ -19,6 +19,8 @@ struct Comparison {
   Cell ours;
   std::string note;
   Cell published_most;
+  // False for a prediction that could hardly miss, or that repeats another.
+  bool is_evidence = true;
 
   // As a share of the paper's figure, or of the nearer end of its range.
   [[nodiscard]] std::optional<double> difference() const;
@@ -32,6 +34,8 @@ struct Results {
   Comparison& input(std::string figure, Cell published, Cell ours, std::string note = {});
   // It follows from other figures.
   Comparison& prediction(std::string figure, Cell published, Cell ours, std::string note = {});
+  // A prediction that tests no profile, for the reason that its note gives.
+  Comparison& arithmetic(std::string figure, Cell published, Cell ours, std::string note);
 };
 
 struct Paper {
