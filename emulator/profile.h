@@ -78,6 +78,10 @@ struct AlgorithmProfile {
   bool supported = true;
 
   [[nodiscard]] bool on_host() const { return !engine; }
+  // It then costs only its request, and looks nearly free.
+  [[nodiscard]] bool is_unpriced() const {
+    return supported && per_op.empty() && throughput == ByteRate();
+  }
   bool operator==(const AlgorithmProfile&) const = default;
 };
 

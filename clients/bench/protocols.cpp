@@ -19,29 +19,33 @@ struct Request {
   std::vector<Workload> workloads;
 };
 
-// --algorithms sets the parameters that the shipped workloads have for them.
-Parameters with_algorithms(Parameters changes, const Algorithms& algorithms) {
-  Parameters lists;
-  for (const BulkAlgorithm* algorithm : algorithms) {
-    std::string& list = lists[algorithm->family == Family::kDigest ? "hash"
-                              : algorithm->family == Family::kMac  ? "mac"
-                              : algorithm->has_tag()               ? "aead"
-                                                                   : "cipher"];
-    list += fmt::format("{}{}", list.empty() ? "" : ",", algorithm->name);
-  }
-  changes.merge(lists);
-  return changes;
+void add_value(std::string& list, std::string_view value) {
+  list += fmt::format("{}{}", list.empty() ? "" : ",", value);
 }
 
-void check_changes_are_used(const Parameters& changes, const std::vector<Workload>& workloads) {
+// --algorithms sets the parameters that the shipped workloads have for them.
+Parameters parameters_for(const Algorithms& algorithms) {
+  Parameters lists;
+  for (const BulkAlgorithm* algorithm : algorithms) {
+    add_value(lists[algorithm->family == Family::kDigest ? "hash"
+                    : algorithm->family == Family::kMac  ? "mac"
+                    : algorithm->has_tag()               ? "aead"
+                                                         : "cipher"],
+              algorithm->name);
+  }
+  return lists;
+}
+
+void check_are_used(std::string_view option, const Parameters& changes,
+                    const std::vector<Workload>& workloads) {
   std::set<std::string> known;
   for (const Workload& workload : workloads) {
     known.insert(workload.parameter_names.begin(), workload.parameter_names.end());
   }
   for (const auto& [name, value] : changes) {
     if (!known.contains(name)) {
-      throw UsageError(fmt::format("--set: these workloads have no parameter {}; they have: {}",
-                                   in_quotes(name), fmt::join(known, ", ")));
+      throw UsageError(fmt::format("{}: these workloads have no parameter {}; they have: {}",
+                                   option, in_quotes(name), fmt::join(known, ", ")));
     }
   }
 }
@@ -61,7 +65,8 @@ std::vector<Workload> shipped_starting(const std::string& start, const Parameter
 
 // "record" stands for the shipped "record-*", and no name for all.
 void choose_workloads(Request& request, const Algorithms& algorithms) {
-  const Parameters changes = with_algorithms(request.changes, algorithms);
+  Parameters changes = request.changes;
+  changes.merge(parameters_for(algorithms));
   if (request.names.empty()) {
     request.workloads = shipped_starting("", changes);
   }
@@ -72,7 +77,8 @@ void choose_workloads(Request& request, const Algorithms& algorithms) {
     }
     std::ranges::move(meant, std::back_inserter(request.workloads));
   }
-  check_changes_are_used(request.changes, request.workloads);
+  check_are_used("--set", request.changes, request.workloads);
+  check_are_used("--algorithms", parameters_for(algorithms), request.workloads);
 }
 
 void check_pair_is_used(const KeyPair& pair, const std::vector<Workload>& workloads) {
@@ -87,6 +93,22 @@ void check_pair_is_used(const KeyPair& pair, const std::vector<Workload>& worklo
       "curve_bits=N. Only signing works without its public half");
 }
 
+void note_unpriced(const Connection& connection, const StepTimes& times, Report& report) {
+  std::set<std::string> names;
+  for (const auto& [step, time] : times) {
+    for (const std::string& name : split(step.algorithm(), "+")) {
+      if (time.module && connection.lacks_cost_of(Algorithm::find(name).value())) {
+        names.insert(name);
+      }
+    }
+  }
+  if (!names.empty()) {
+    report.notes.push_back(fmt::format(
+        "The profile has no cost for {}, so the real device would take longer, or refuse.",
+        fmt::join(names, ", ")));
+  }
+}
+
 Report measure(const Request& request, Bench& bench, const Budget& budget) {
   const std::vector<Workload>& workloads = request.workloads;
   if (bench.named_pair) {
@@ -94,6 +116,7 @@ Report measure(const Request& request, Bench& bench, const Budget& budget) {
   }
   const StepTimes times = time_steps(bench, workloads, budget);
   Report report = report_on_protocols(workloads, times, request.link, !request.names.empty());
+  note_unpriced(bench.connection(), times, report);
   const auto wants_batch = [](const auto& timed) {
     return timed.first.batch != 0 || timed.first.action == Action::kEncryptThenMac;
   };
@@ -132,7 +155,7 @@ Benchmark protocols_benchmark() {
                        "Change a parameter, such as payload=4KiB,16KiB or key_bits=3072",
                        [request](Text text) {
                          const Override change = parse_override(text);
-                         request->changes[canonical(change.key)] = change.value;
+                         add_value(request->changes[canonical(change.key)], change.value);
                        },
                        /*required=*/false, /*repeats=*/true},
                       {"--link", "RATE", "The link that sessions and streams are to fill (1Gbit/s)",

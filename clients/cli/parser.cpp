@@ -107,6 +107,9 @@ int run_command_line(const Command& root, int argc, const char* const* argv) {
     return run(*choice().command, output);
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);
+  } catch (const CLI::ExtrasError& error) {
+    return misused(
+        UsageError(fmt::format("{}; try it as in: {}", error.what(), choice().command->example)));
   } catch (const CLI::ParseError& error) {
     return misused(error);
   } catch (const UsageError& error) {

@@ -36,8 +36,8 @@ Keys::Keys(const Session& session, const std::optional<KeyUri>& uri) : session_(
   const auto found = session.find(match, 2);
   if (found.size() != 1) {
     throw std::runtime_error(
-        found.empty() ? "no secret key matches --key: check the URI, and give the PIN if the key "
-                        "is private"
+        found.empty() ? "no key that can be used here matches --key: check the URI, and give the "
+                        "PIN if the key is private"
                       : "several keys match --key: add id= or object= to the URI");
   }
   named_ = {found[0], session.number(found[0], CKA_KEY_TYPE),

@@ -22,6 +22,7 @@ class Bench {
   Bench(const Connection& connection, const std::optional<KeyUri>& key, Algorithms requested,
         const Budget& whole_budget);
 
+  [[nodiscard]] const Connection& connection() const { return connection_; }
   [[nodiscard]] const Session& session() const { return connection_.session(); }
   [[nodiscard]] const Module& module() const { return connection_.module(); }
   Keys& keys() { return keys_; }

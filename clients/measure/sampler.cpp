@@ -52,7 +52,10 @@ std::optional<Sampler::Id> Sampler::add(Variant variant, Duration expected) {
   if (record.turn_length < budget_.length() * kLongestWarmUp &&
       budget_.allows(record.turn_length)) {
     record = {std::move(record.variant)};
-    take_turn(record);
+    do {
+      take_turn(record);
+    } while (record.turn_medians.size() < record.variant.first_turns &&
+             budget_.allows(record.turn_length));
   }
   records_.push_back(std::move(record));
   return records_.size() - 1;

@@ -22,6 +22,8 @@ struct Variant {
   std::function<void()> after_each;
   // Times one run in each turn, with the caches as other work has left them, and not a burst.
   bool is_cold = false;
+  // Where they are cheap. Three keep one disturbed turn out of the median, if no more ever come.
+  std::size_t first_turns = 1;
 };
 
 // All are optional, and none is timed.

@@ -120,9 +120,17 @@ void Connection::describe(Report& report) const {
   report.notes.insert(report.notes.begin(), notes_.begin(), notes_.end());
 }
 
+bool Connection::lacks_cost_of(Algorithm algorithm) const {
+  return std::ranges::count(unpriced_, algorithm) > 0;
+}
+
 void Connection::read_own_settings() {
   const Settings settings = read_settings(vocabulary());
   profile_ = settings.profile.name;
+  unpriced_ = Algorithm::all();
+  std::erase_if(unpriced_, [&](Algorithm algorithm) {
+    return !settings.profile.has_device() || !settings.profile[algorithm].is_unpriced();
+  });
   is_built_in_token_ = !settings.backend;
   if (settings.backend) {
     backend_ = settings.backend->string();

@@ -11,6 +11,7 @@
 #include "clients/module/module.h"
 #include "clients/module/session.h"
 #include "clients/module/throwaway_token.h"
+#include "emulator/algorithm.h"
 
 namespace p11emu::clients {
 
@@ -43,6 +44,8 @@ class Connection {
 
   // Adds the module, token and profile as facts, and a note on anything unusual.
   void describe(Report& report) const;
+  // Whether p11emu's module emulates a device whose profile has no cost for it. For notes only.
+  [[nodiscard]] bool lacks_cost_of(Algorithm algorithm) const;
 
  private:
   void read_own_settings();
@@ -51,10 +54,11 @@ class Connection {
   void log_in() const;
 
   std::filesystem::path path_;
-  // These three are known for p11emu's own module only, and no measurement uses them.
+  // These four are known for p11emu's own module only, and no measurement uses them.
   Cell profile_;
   Cell backend_;
   Cell coalesce_;
+  std::vector<Algorithm> unpriced_;
   bool is_built_in_token_ = false;
   std::vector<std::string> notes_;
   Duration time_at_prompt_{};

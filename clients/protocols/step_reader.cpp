@@ -30,6 +30,10 @@ StepReader::StepReader(const TomlValue& table, const Parameters& values)
     : table_(table), values_(values), members_(table.members()) {
   if (included() != nullptr) {
     allow_only({"workload", "bytes", "each", "times"});
+  } else {
+    // Before anything is missed: a missing key is often a mistyped one.
+    allow_only({"do", "algorithm", "mac", "hash", "key_bits", "bytes", "each", "times", "offset",
+                "updates", "header", "batch", "workload"});
   }
 }
 
@@ -62,8 +66,9 @@ Step StepReader::step(std::optional<ByteCount> bytes) const {
   }
   step.bytes = bytes.value_or(takes_input ? kUsualPairInput : ByteCount());
   if (step.bytes > kLongestStep) {
-    required("bytes").fail(fmt::format("expected at most {} in one operation: split it with `each`",
-                                       to_text(kLongestStep)));
+    refuse("bytes",
+           fmt::format("expected at most {} in one operation; a file can split more with `each`",
+                       to_text(kLongestStep)));
   }
   if (step.pair != nullptr) {
     read_pair_step(step);
@@ -80,7 +85,7 @@ void StepReader::read_pair_step(Step& step) const {
   const CK_KEY_TYPE type = step.pair->key_type;
   step.key_bits = count("key_bits", UINT32_MAX).value_or(type == CKK_EC ? 256 : 2048);
   if (const auto problem = wrong_key_size(type, step.key_bits)) {
-    required("key_bits").fail(*problem);
+    refuse("key_bits", *problem);
   }
   const std::uint64_t most = type == CKK_RSA ? step.key_bits / 8 - kRsaPaddingBytes : kLongestHash;
   if (find("bytes") != nullptr && (step.bytes.empty() || step.bytes.count() > most)) {
@@ -145,6 +150,14 @@ const TomlValue& StepReader::required(std::string_view key) const {
   return *value;
 }
 
+void StepReader::refuse(std::string_view key, const std::string& problem) const {
+  const TomlValue& value = required(key);
+  const std::string written(trimmed(value.text_or_number()));
+  value.fail(written.starts_with('$')
+                 ? fmt::format("{} (it is {}, which --set changes)", problem, written)
+                 : problem);
+}
+
 std::string StepReader::substitute(const TomlValue& place, std::string_view term) const {
   term = trimmed(term);
   if (!term.starts_with('$')) {
@@ -192,8 +205,7 @@ std::optional<std::uint64_t> StepReader::count(std::string_view key, std::uint64
 }
 
 const BulkAlgorithm* StepReader::bulk(std::string_view key, Family family) const {
-  const TomlValue& value = required(key);
-  const std::string name = text(value);
+  const std::string name = text(required(key));
   const BulkAlgorithm* algorithm = bulk_algorithm_named(name);
   if (algorithm == nullptr || algorithm->family != family) {
     std::vector<std::string_view> names;
@@ -202,8 +214,8 @@ const BulkAlgorithm* StepReader::bulk(std::string_view key, Family family) const
         names.push_back(each.name);
       }
     }
-    value.fail(
-        fmt::format("expected one of {}, found {}", fmt::join(names, ", "), in_quotes(name)));
+    refuse(key,
+           fmt::format("expected one of {}, found {}", fmt::join(names, ", "), in_quotes(name)));
   }
   return algorithm;
 }

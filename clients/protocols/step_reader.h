@@ -38,6 +38,7 @@ class StepReader {
   [[nodiscard]] Action action() const;
   void read_pair_step(Step& step) const;
   void read_bulk_step(Step& step) const;
+  [[noreturn]] void refuse(std::string_view key, const std::string& problem) const;
   void allow_only(std::initializer_list<std::string_view> keys) const;
 
   const TomlValue& table_;

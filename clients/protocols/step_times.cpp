@@ -12,6 +12,8 @@ namespace {
 
 constexpr double kModuleTolerance = 0.02;
 constexpr double kHostTolerance = 0.1;
+// A slow device may leave no budget for more.
+constexpr std::size_t kHostTurns = 3;
 // Sizes rise by this factor on the way to a long step, which is then never begun in vain.
 constexpr std::uint64_t kStride = 8;
 // Preparing a step can take as long as doing it, and other steps need time too.
@@ -48,7 +50,9 @@ class StepTimer {
     }
     if (sampler_.budget().allows(Duration::zero())) {
       if (const Performance on_host = prepare_on_host(step, materials_)) {
-        host_ids_[step] = sampler_.add({on_host, kHostTolerance}, Duration::zero());
+        host_ids_[step] = sampler_.add(
+            {.operation = on_host, .tolerance = kHostTolerance, .first_turns = kHostTurns},
+            Duration::zero());
       }
     }
   }

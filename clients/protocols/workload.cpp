@@ -61,6 +61,11 @@ void read_keys(Value root, WorkloadFile& file) {
   if (file.steps.empty()) {
     throw BadSetting(file.name + ": expected at least one table headed [[steps]]");
   }
+  const bool fills_a_link =
+      file.kind == WorkloadKind::kSession || file.kind == WorkloadKind::kStream;
+  if (fills_a_link && !file.defaults.contains(std::string(kPayload))) {
+    throw BadSetting(file.name + ": a session or a stream needs `payload` under [parameters]");
+  }
 }
 
 // `referrer` is the key that names it, if one does.
@@ -94,6 +99,16 @@ Parameters with_defaults(Parameters given, const Parameters& defaults) {
   return given;
 }
 
+// Its lists cannot become cases of the whole, since other parts may have the same parameters.
+void check_has_one_case(const WorkloadFile& part, const Parameters& given, Value referrer) {
+  for (const auto& [name, list] : part.defaults) {
+    if (!given.contains(name) && split(list, ",").size() > 1) {
+      referrer.fail(fmt::format("{} has several values for {} ({}): choose under [parameters]",
+                                part.name, name, list));
+    }
+  }
+}
+
 class Expander {
  public:
   void add_steps(const WorkloadFile& file, const Parameters& values, std::uint64_t times,
@@ -120,6 +135,7 @@ class Expander {
                 "expected at most {} levels of workloads; does one include itself?", depth));
           }
           const WorkloadFile part = open_workload(reader.text(*included), file.folder, included);
+          check_has_one_case(part, inner, *included);
           add_steps(part, with_defaults(inner, part.defaults), times * count, depth + 1, workload);
         } else {
           gather({reader.step(bytes), times * count}, workload.steps);

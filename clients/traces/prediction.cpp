@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "clients/cli/command.h"
 #include "clients/module/vocabulary.h"
 #include "clients/traces/wording.h"
 #include "emulator/config/settings.h"
+#include "emulator/config/toml_reader.h"
 #include "emulator/quantity.h"
 
 namespace p11emu::clients {
@@ -30,8 +32,27 @@ struct Device {
   [[nodiscard]] bool refuses() const { return prediction.refused_calls > 0 || lacks_sessions(); }
 };
 
-Scenario scenario_for(const std::string& profile, const WhatIf& what_if) {
-  return {load_profile(profile, vocabulary(), {}, what_if.overrides), what_if.coalesce};
+// A mistake in the profile is the file's, and any other the command line's.
+Scenario scenario_for(const std::string& profile, const WhatIf& what_if, std::string_view hint) {
+  load_profile(profile, vocabulary());
+  try {
+    return {load_profile(profile, vocabulary(), {}, what_if.overrides), what_if.coalesce};
+  } catch (const BadSetting& bad) {
+    throw UsageError(fmt::format("{}{}", bad.what(), hint));
+  }
+}
+
+// Any name is a kind of engine, so a mistyped one would change nothing.
+void note_idle_engines(const Profile& profile, std::vector<std::string>& notes) {
+  for (std::size_t kind = kMainEngine + 1; kind < profile.engines.size(); ++kind) {
+    const std::string note =
+        fmt::format("No algorithm of {} runs on engines.{}, so their number changes nothing.",
+                    profile.name, profile.engines[kind].name);
+    if (std::ranges::count(profile.algorithms, kind, &AlgorithmProfile::engine) == 0 &&
+        std::ranges::count(notes, note) == 0) {
+      notes.push_back(note);
+    }
+  }
 }
 
 std::vector<Fact> figures_of(const Prediction& prediction) {
@@ -105,13 +126,12 @@ Table for_all(const std::vector<Device>& devices, Make table_of) {
   return all;
 }
 
-// Those that the trace uses and the profile gives no cost, so that they look nearly free.
+// Of those that the trace uses.
 std::vector<std::string_view> unpriced_algorithms(const Device& device) {
   std::vector<std::string_view> names;
   for (const Algorithm algorithm : Algorithm::all()) {
-    const AlgorithmProfile& costs = device.scenario.profile[algorithm];
-    if (device.prediction.algorithms[algorithm.index()] && costs.supported &&
-        costs.per_op.empty() && costs.throughput == ByteRate()) {
+    if (device.prediction.algorithms[algorithm.index()] &&
+        device.scenario.profile[algorithm].is_unpriced()) {
       names.push_back(algorithm.name());
     }
   }
@@ -126,6 +146,7 @@ void add_notes(const Device& device, std::vector<std::string>& notes) {
         "{} allows {} sessions, and this run has {} open at once: C_OpenSession would fail.",
         device.name(), *profile.device.max_sessions, prediction.most_sessions));
   }
+  note_idle_engines(profile, notes);
   if (!profile.faults.empty() || profile.device.idle_timeout) {
     notes.push_back(
         fmt::format("Faults and idle time-outs on {} are left out: try them with 'p11emu run'.",
@@ -192,7 +213,10 @@ void add_sweep(const Trace& trace, const WhatIf& what_if, Report& report) {
       } else {
         changed.overrides.push_back({sweep.key, sweep.values[step]});
       }
-      const Prediction prediction = replay(trace, scenario_for(profile, changed), vocabulary());
+      const Scenario scenario =
+          scenario_for(profile, changed, "; --sweep also takes a list of values, such as 1,2,4");
+      note_idle_engines(scenario.profile, report.notes);
+      const Prediction prediction = replay(trace, scenario, vocabulary());
       add_row(table, {{{"profile", "profile"}, profile}, {{"value", "value"}, sweep.values[step]}},
               prediction);
       in_calls.points.push_back({sweep.positions[step], to_seconds(prediction.spent.total())});
@@ -222,7 +246,7 @@ Report predict(const Recording& recording, const WhatIf& what_if) {
   // All are loaded first, so that a mistake in the last costs no replay.
   std::vector<Device> devices;
   for (const std::string& profile : what_if.profiles) {
-    devices.push_back({scenario_for(profile, what_if)});
+    devices.push_back({scenario_for(profile, what_if, "")});
   }
   Report report{
       .name = {"predict", "Prediction"}, .facts = recording.facts(), .notes = recording.notes};

@@ -16,9 +16,10 @@ Recording open_spy_log(const std::filesystem::path& path) {
   std::string front(64, '\0');
   front.resize(log.readsome(front.data(), std::ssize(front)));
   if (front.find('\0') != std::string::npos) {
-    throw ForeignTrace(path,
-                       "is not a p11emu trace, nor a log of pkcs11-spy; if it is a log in UTF-16, "
-                       "save it as UTF-8");
+    throw ForeignTrace(
+        path,
+        "is not a p11emu trace, nor a log of pkcs11-spy; if it is compressed, unpack it, "
+        "and if it is a log in UTF-16, save it as UTF-8");
   }
   const ScratchFolder scratch;
   const std::filesystem::path converted = scratch.path() / "trace";

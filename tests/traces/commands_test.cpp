@@ -116,6 +116,9 @@ TEST_F(TraceCommands, PredictAnswersWhatIfs) {
   EXPECT_NEAR(swept.number("/sweep/4/module_seconds"), 65e-3, 1e-12);
   EXPECT_THAT(sandbox.read("plot.html"), HasSubstr("Time against device.setup"));
   EXPECT_EQ(json(slow + " --sweep coalesce=off,2KiB").number("/sweep/1/requests"), 3);
+  for (const char* typo : {" --set engines.mian=4", " --sweep engines.mian=1,2"}) {
+    EXPECT_THAT(output_of("$P11EMU " + slow + typo), HasSubstr("runs on engines.mian"));
+  }
 }
 
 TEST_F(TraceCommands, PredictRanksDevicesThatRefuseLast) {
@@ -152,7 +155,9 @@ TEST_F(TraceCommands, BadInputGetsItsCause) {
   const std::string predict = "predict --profile pci-3des --trace ";
   expect_error(predict + "message", 1, "is not a p11emu trace, nor a log");
   expect_error(predict + "$MODULE", 1, "is not a p11emu trace, nor a log");
-  expect_error(predict + "app.trace --set bus.speed=1MB/s", 1, "bus.speed: unknown key");
+  expect_error(predict + "app.trace --set bus.speed=1MB/s", 2, "bus.speed: unknown key");
+  expect_error(predict + "app.trace --sweep bus.width=1B..16B", 2, "takes a list");
+  expect_error("run sh -c true", 2, " -- ");
   expect_error(predict + "app.trace --set bus.bandwidth", 2, "expected KEY=VALUE");
   expect_error(predict + "app.trace --sweep device.dual=serial..parallel", 2, "expected a range");
   expect_error("predict --trace app.trace", 2, "--profile is required");

@@ -92,7 +92,7 @@ TEST_F(OnSoftHsm, UsesTheKeyThatAUriNames) {
             "aes-256-cbc");
   // A session key would have worked.
   EXPECT_THAT(p11emu(with_key(";id=%02?pin-value=1234")), HasSubstr("aes-128-cbc: not supported"));
-  expect_error(with_key(";id=%01"), 1, "no secret key matches");
+  expect_error(with_key(";id=%01"), 1, "no key that can be used here matches");
   expect_error(with_key("?pin-value=1234"), 1, "several keys");
   expect_error(with_key(";id=%01?pin-value=1234") + " --algorithms des3", 2, "fits none");
 }

@@ -42,6 +42,20 @@ TEST_F(Protocols, AllShippedOnesRunOnTheBuiltInTokenAndOnSoftHsm) {
   }
 }
 
+TEST_F(Protocols, SaysWhatAProfileDoesNotPrice) {
+  EXPECT_THAT(output_of("$P11EMU bench protocols record-esp --profile cpu-celeron --budget 1s"),
+              HasSubstr("no cost for aes-128-cbc, hmac-sha1"));
+  EXPECT_THAT(output_of("$P11EMU bench protocols record-esp --profile pci-3des --budget 1s"),
+              Not(HasSubstr("no cost for")));
+}
+
+TEST_F(Protocols, IgnoresNoOption) {
+  expect_error("bench protocols record-tls --algorithms sha256", 2, "no parameter \"hash\"");
+  const JsonFields report = bench("protocols record-tls --set payload=16B --set payload=32B");
+  EXPECT_EQ(report.number("/workloads/0/payload_bytes"), 16);
+  EXPECT_EQ(report.number("/workloads/1/payload_bytes"), 32);
+}
+
 TEST_F(Protocols, EveryKeyOfAUsersFileIsCarriedOut) {
   sandbox.use_profile("device.dual = 'two-pass'");
   const JsonFields report =

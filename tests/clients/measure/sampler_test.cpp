@@ -33,6 +33,15 @@ TEST_F(SamplerTest, LeavesOutTheWarmUpAndStopsOnceStable) {
   EXPECT_EQ(elapsed(), 59ms);
 }
 
+TEST_F(SamplerTest, FurtherFirstTurnsOutvoteADisturbedOne) {
+  Sampler sampler({clock, 100s});
+  int runs = 0;
+  const auto id =
+      sampler.add({.operation = [&] { spend(runs++ == 1 ? 50ms : 1ms); }, .first_turns = 3}, 0s);
+  EXPECT_EQ(sampler.summary(id.value()).median, 1ms);
+  EXPECT_EQ(runs, 4);
+}
+
 TEST_F(SamplerTest, ShortOperationsAreNotTimedColdUnlessAskedFor) {
   Sampler sampler({clock, 100s});
   bool cold = true;
