@@ -19,6 +19,12 @@ struct MechanismAlgorithms {
   std::string_view hash;
 };
 
+// A mechanism's flags for the uses that run `with_public_key`, and for those that run `algorithm`.
+inline constexpr CK_FLAGS kPublicKeyUses = CKF_ENCRYPT | CKF_VERIFY | CKF_VERIFY_RECOVER |
+                                           CKF_WRAP | CKF_MESSAGE_ENCRYPT | CKF_MESSAGE_VERIFY;
+inline constexpr CK_FLAGS kPrivateKeyUses =
+    CKF_DECRYPT | CKF_SIGN | CKF_SIGN_RECOVER | CKF_UNWRAP | CKF_MESSAGE_DECRYPT | CKF_MESSAGE_SIGN;
+
 std::span<const MechanismAlgorithms> known_mechanisms();
 
 // The algorithm of a mechanism that is not known is `default`.

@@ -3,18 +3,11 @@
 #include <vector>
 
 #include "emulator/plan.h"
+#include "provider/cryptoki/algorithms.h"
 #include "provider/cryptoki/lists.h"
 #include "provider/layers/operation_names.h"
 
 namespace p11emu {
-namespace {
-
-constexpr CK_FLAGS kPublicKeyUses = CKF_ENCRYPT | CKF_VERIFY | CKF_VERIFY_RECOVER | CKF_WRAP |
-                                    CKF_MESSAGE_ENCRYPT | CKF_MESSAGE_VERIFY;
-constexpr CK_FLAGS kPrivateKeyUses =
-    CKF_DECRYPT | CKF_SIGN | CKF_SIGN_RECOVER | CKF_UNWRAP | CKF_MESSAGE_DECRYPT | CKF_MESSAGE_SIGN;
-
-}  // namespace
 
 Status MechanismFilter::handle(const Invocation& call) {
   if (const auto* wanted = call.as<args::GetMechanismList>()) {

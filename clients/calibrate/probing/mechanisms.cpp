@@ -1,6 +1,5 @@
 // What the module does not offer at all.
 #include <algorithm>
-#include <array>
 
 #include "clients/calibrate/probing/workshop.h"
 #include "clients/module/module_error.h"
@@ -10,13 +9,23 @@
 namespace p11emu::clients {
 namespace {
 
-// Also if it is only a part, as the hash of a signature or of an HMAC is.
-bool computes(CK_MECHANISM_TYPE mechanism, Algorithm wanted) {
+// What a mechanism computes, with its parts, such as the hash of a signature.
+std::vector<std::string_view> parts_of(const Connection& connection, CK_MECHANISM_TYPE mechanism) {
   const auto [type, algorithm, with_public_key, hash] = algorithms_of(mechanism);
-  return std::ranges::any_of(std::array{algorithm, with_public_key, hash}, [&](auto name) {
-    const Algorithm part = Algorithm::find(name).value_or(Algorithm());
-    return std::ranges::count(part.with_key_bits(wanted.key_bits()).lookup_order(), wanted) > 0;
-  });
+  CK_MECHANISM_INFO info{};
+  if (with_public_key.empty() ||
+      connection.module()->C_GetMechanismInfo(connection.token().slot, type, &info) != CKR_OK) {
+    return {algorithm, with_public_key, hash};
+  }
+  // A module may offer one direction only.
+  return {(info.flags & kPrivateKeyUses) != 0 ? algorithm : "",
+          (info.flags & kPublicKeyUses) != 0 ? with_public_key : "", hash};
+}
+
+// As `hmac-sha256` involves `sha256`, and `aes-cbc` involves `aes-128-cbc`.
+bool involves(std::string_view name, Algorithm wanted) {
+  const Algorithm part = Algorithm::find(name).value_or(Algorithm());
+  return std::ranges::count(part.with_key_bits(wanted.key_bits()).lookup_order(), wanted) > 0;
 }
 
 }  // namespace
@@ -27,9 +36,11 @@ std::vector<Algorithm> unlisted_among(const Workshop& shop, std::vector<Algorith
           return shop.connection.module()->C_GetMechanismList(shop.connection.token().slot, data,
                                                               &count);
         }));
-  std::erase_if(algorithms, [&](Algorithm algorithm) {
-    return std::ranges::any_of(listed, [&](auto each) { return computes(each, algorithm); });
-  });
+  for (const CK_MECHANISM_TYPE mechanism : listed) {
+    for (const std::string_view part : parts_of(shop.connection, mechanism)) {
+      std::erase_if(algorithms, [&](Algorithm algorithm) { return involves(part, algorithm); });
+    }
+  }
   return algorithms;
 }
 

@@ -119,8 +119,8 @@ TEST(RoundTrip, RefusesWhatTheDeviceLacks) {
 TEST(RoundTrip, TakesNoAlgorithmForMissingThatTheBudgetLeftOut) {
   const VirtualCalibration run("device.setup = '1s'", "sha256,aes-256-cbc,hmac-sha1,rsa-public",
                                2s);
-  EXPECT_THAT(run.text,
-              testing::AllOf(HasSubstr("Not measured: hmac-sha1"), Not(HasSubstr("supported"))));
+  EXPECT_THAT(run.found.samples.notes, testing::Contains(HasSubstr("Not measured: hmac-sha1")));
+  EXPECT_THAT(run.text, Not(HasSubstr("supported")));
 }
 
 TEST(RoundTrip, KeepsAnAlgorithmOnTheHostForAllItsKeySizes) {
