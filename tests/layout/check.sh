@@ -45,7 +45,8 @@ grep -rnE --include='*.h' --include='*.cpp' --include='*.inc' '^\s*#\s*include' 
     END { exit failed }'
 
 { grep -roE '#include "clients/[a-z]+/' clients/*/ || true; } |
-  sed -E 's|^clients/([a-z]+)/.*clients/([a-z]+)/$|\1 \2|' | LC_ALL=C tsort 2>&1 >/dev/null
+  sed -E 's|^clients/([a-z]+)/.*clients/([a-z]+)/$|\1 \2|' |
+  { LC_ALL=C tsort >/dev/null; } 2>&1
 
 ! grep -rhoE --include='*.h' '^(class|struct|enum class) \w+ [{:f]' clients |
   awk '{ print "clients: two types are called " $(NF - 1) }' | sort | uniq -d | grep .
