@@ -36,6 +36,7 @@ class Sharing : public testing::Test {
     std::array<int, 2> ready{};
     ASSERT_EQ(pipe(ready.data()), 0);
     const pid_t child = fork();
+    ASSERT_GE(child, 0);  // To kill -1 is to kill every process of the user.
     if (child == 0) {
       const auto device = attach();
       first(*device);
