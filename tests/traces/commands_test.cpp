@@ -58,6 +58,9 @@ TEST_F(TraceCommands, RunKeepsTheDeviceForAWholeScript) {
 }
 
 TEST_F(TraceCommands, RunRegistersTheModuleWithP11KitForThatRunAlone) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "With ASan preloaded, p11tool hangs at exit once it has listed the tokens.";
+#endif
   sandbox.write("config/app/old", "kept\n");
   sandbox.write("config/pkcs11/modules/mine.module", "module: " + softhsm_path().string());
   sandbox.write("list.sh", R"sh(cd "$XDG_CONFIG_HOME"; p11tool --list-token-urls
