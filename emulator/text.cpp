@@ -30,6 +30,13 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
   return parts;
 }
 
+std::string on_one_line(std::string_view text) {
+  std::string line(text);
+  std::ranges::replace_if(
+      line, [](unsigned char character) { return character < ' ' || character == '\x7f'; }, ' ');
+  return line;
+}
+
 std::string in_quotes(std::string_view text) {
   constexpr std::size_t kLongest = 200;
   return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");

@@ -11,6 +11,9 @@ std::string_view trimmed(std::string_view text);
 // The parts are trimmed. Empty text has one, which is empty.
 std::vector<std::string> split(std::string_view text, std::string_view separator);
 
+// Replaces control characters, so that text can neither break a line nor command a terminal.
+std::string on_one_line(std::string_view text);
+
 // In quotes, with line breaks escaped and a long text cut, for a one-line message.
 std::string in_quotes(std::string_view text);
 

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "clients/cli/output_options.h"
-#include "clients/report/formats.h"
+#include "emulator/text.h"
 #include "version.h"
 
 namespace p11emu::clients {

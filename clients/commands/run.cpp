@@ -8,13 +8,13 @@
 #include "clients/module/module.h"
 #include "clients/module/scratch_folder.h"
 #include "clients/module/vocabulary.h"
-#include "clients/report/formats.h"
 #include "clients/traces/child.h"
 #include "clients/traces/p11_kit_config.h"
 #include "clients/traces/summary.h"
 #include "clients/traces/wording.h"
 #include "emulator/config/settings.h"
 #include "emulator/shared/attachment.h"
+#include "emulator/text.h"
 #include "emulator/trace/trace_writer.h"
 
 namespace p11emu::clients {

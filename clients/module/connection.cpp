@@ -8,8 +8,8 @@
 
 #include "clients/module/module_error.h"
 #include "clients/module/vocabulary.h"
-#include "clients/report/formats.h"
 #include "emulator/config/settings.h"
+#include "emulator/text.h"
 
 namespace p11emu::clients {
 namespace {

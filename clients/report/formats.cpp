@@ -1,15 +1,8 @@
 #include "clients/report/formats.h"
 
-#include <algorithm>
+#include "emulator/text.h"
 
 namespace p11emu::clients {
-
-std::string on_one_line(std::string_view text) {
-  std::string line(text);
-  std::ranges::replace_if(
-      line, [](unsigned char character) { return character < ' ' || character == '\x7f'; }, ' ');
-  return line;
-}
 
 std::vector<ShownColumn> shown_columns(const Table& table) {
   std::vector<ShownColumn> shown;

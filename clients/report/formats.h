@@ -23,9 +23,6 @@ std::string render_plot_json(const Plot& plot);
 // In quotes and on one line, which makes it a TOML string too. What is not UTF-8 is replaced.
 std::string json_string(std::string_view text);
 
-// Replaces control characters, so that text can neither break a line nor command a terminal.
-std::string on_one_line(std::string_view text);
-
 // A table as people see it: the columns that have a label and at least one value.
 struct ShownColumn {
   std::string heading;

@@ -6,7 +6,7 @@
 #include <iostream>
 
 #include "clients/cli/command.h"
-#include "clients/report/formats.h"
+#include "emulator/text.h"
 
 namespace p11emu::clients {
 namespace {

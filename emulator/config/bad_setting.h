@@ -1,13 +1,16 @@
 #pragma once
 
 #include <stdexcept>
+#include <string_view>
+
+#include "emulator/text.h"
 
 namespace p11emu {
 
 // One line that names the file, line and key, or the variable, and what was expected there.
 class BadSetting : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit BadSetting(std::string_view message) : std::runtime_error(on_one_line(message)) {}
 };
 
 }  // namespace p11emu

@@ -91,10 +91,8 @@ bool TomlValue::is_table() const { return node_of(node_).is_table(); }
 
 std::string TomlValue::where() const {
   const toml::source_region& source = node_of(node_).source();
-  std::string place =
-      fmt::format("{}:{}: {}", source.path ? *source.path : "", source.begin.line, dotted_key_);
-  std::ranges::replace(place, '\n', ' ');
-  return place;
+  return on_one_line(
+      fmt::format("{}:{}: {}", source.path ? *source.path : "", source.begin.line, dotted_key_));
 }
 
 void TomlValue::fail(std::string_view problem) const {

@@ -180,6 +180,14 @@ TEST_F(Profiles, RefusesFilesPastTheLimits) {
   EXPECT_THROW(load("."), BadSetting);
 }
 
+TEST_F(Profiles, ARefusalRepeatsNoControlCharacter) {
+  for (const char* toml : {"a = tr\nue", "a = f\r\nalse", "a = in\x1b", R"("a\u001b\nb" = 1)"}) {
+    const std::string message = error_of(toml);
+    EXPECT_TRUE(message.starts_with("p.toml:1: ")) << message;
+    EXPECT_EQ(message.find_first_of("\r\n\x1b"), std::string::npos) << message;
+  }
+}
+
 TEST_F(Profiles, DamagedFilesLoadOrGiveOneLine) {
   const std::string whole =
       sandbox.read(source_path("tests/emulator/fixtures/profile-format-1.toml"));
