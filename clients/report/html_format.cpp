@@ -3,6 +3,7 @@
 #include <map>
 
 #include "clients/report/formats.h"
+#include "emulator/text.h"
 #include "version.h"
 
 namespace p11emu::clients {
@@ -95,7 +96,6 @@ std::string section_html(const Report& report, int level) {
 
 std::string render_html(const Report& report) {
   const std::map<std::string_view, std::string_view> parts = {
-#include "emulator/text.h"
 #include "page_parts.inc"
   };
   return fmt::format(R"(<!DOCTYPE html>
