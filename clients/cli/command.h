@@ -32,6 +32,8 @@ struct Option {
   std::function<void(const std::string&)> store;
   bool required = false;
   bool repeats = false;
+  // For a program and its arguments: every word from the first on is its own, even without "--".
+  bool takes_the_rest = false;
 };
 
 inline bool is_positional(const Option& option) { return !option.name.starts_with('-'); }
@@ -53,8 +55,5 @@ struct Command {
   std::function<int(const Output&)> run;
   std::vector<Command> subcommands;
 };
-
-// A decimal or 0x number; throws UsageError otherwise.
-std::uint64_t parse_whole_number(std::string_view text);
 
 }  // namespace p11emu::clients

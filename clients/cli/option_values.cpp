@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "clients/cli/command.h"
 #include "common/text/quantity.h"
@@ -16,6 +17,18 @@ Duration parse_lasting(const std::string& text) {
     throw UsageError(fmt::format("expected a time above zero, found {}", in_quotes(text)));
   }
   return time;
+}
+
+std::uint64_t parse_whole_number(std::string_view text) {
+  const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
+  const std::string_view digits = text.substr(hexadecimal ? 2 : 0);
+  const char* end = digits.data() + digits.size();
+  std::uint64_t number = 0;
+  const auto [stop, error] = std::from_chars(digits.data(), end, number, hexadecimal ? 16 : 10);
+  if (error != std::errc() || stop != end) {
+    throw UsageError(fmt::format("expected a whole number, found {}", in_quotes(text)));
+  }
+  return number;
 }
 
 std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most) {

@@ -11,6 +11,8 @@ namespace p11emu::clients {
 
 // A time above zero.
 Duration parse_lasting(const std::string& text);
+// A decimal or 0x number.
+std::uint64_t parse_whole_number(std::string_view text);
 std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
 // "P,Q", or the name of one file, which may hold a comma.
 void add_profiles(std::vector<std::string>& profiles, const std::string& list);

@@ -51,8 +51,7 @@ void declare(CLI::App& app, const Option& option) {
   CLI::Option* declared = app.add_option(option.name, store_all, option.help)
                               ->type_name(option.value)
                               ->required(option.required);
-  // What follows a program's name is its own, even without "--".
-  if (option.value == "COMMAND") {
+  if (option.takes_the_rest) {
     app.positionals_at_end();
   }
   if (option.repeats) {

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "clients/cli/option_values.h"
 #include "clients/module/interruption.h"
 #include "clients/module/module_error.h"
 #include "clients/module/shared_with_workers.h"

@@ -76,7 +76,7 @@ Command check_command() {
             "The program and its arguments, after --. It must be repeatable: each run gets a copy "
             "of the tokens, but not of other files",
             [request](Text word) { request->command.words.push_back(word); },
-            /*required=*/false, /*repeats=*/true}},
+            /*required=*/false, /*repeats=*/true, /*takes_the_rest=*/true}},
       .takes_html = true,
       .run = [request](const Output& output) { return run_check(*request, output); }};
 }

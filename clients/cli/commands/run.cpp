@@ -43,7 +43,7 @@ Command run_command() {
                    [request](const std::string& /*flag*/) { request->p11_kit = true; }},
                   {"command", "COMMAND", "The program and its arguments, after --",
                    [request](const std::string& word) { request->command.push_back(word); },
-                   /*required=*/true, /*repeats=*/true}},
+                   /*required=*/true, /*repeats=*/true, /*takes_the_rest=*/true}},
       .takes_html = true,
       .run = [request](const Output& output) { return run_program(*request, output); }};
 }

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <exception>
 
+#include "clients/cli/option_values.h"
 #include "emulator/clock.h"
 #include "emulator/config/profile_reader.h"
 #include "emulator/config/settings.h"
