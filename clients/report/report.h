@@ -44,6 +44,8 @@ Cell or_empty(const std::optional<Value>& value) {
   return value ? Cell(*value) : Cell();
 }
 
+inline Cell unless_empty(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
+
 struct Name {
   // For JSON and CSV. Scripts rely on it.
   std::string key;

@@ -17,8 +17,6 @@ namespace {
 
 constexpr std::size_t kMostOutputShown = std::size_t{16} * 1024;
 
-Cell unless_empty(std::string text) { return text.empty() ? Cell() : Cell(std::move(text)); }
-
 std::string reason_of(const CheckedDevice& device) {
   return device.reason.empty() ? "it was not checked" : device.reason;
 }
