@@ -35,7 +35,8 @@ Duration parse_arrival_rate(const std::string& text) {
 std::vector<Option> arrival_options(Arrivals& arrivals) {
   using Text = const std::string&;
   return {{"--arrivals", "poisson|even",
-           "At random, as from many users, or evenly spaced (default: poisson)",
+           "Whether requests arrive at random, as from many users, or evenly spaced (default: "
+           "poisson, at random)",
            [&arrivals](Text name) { arrivals.spacing = parse_spacing(name); }},
           {"--burst", "N",
            "Requests arrive in groups of this size, at the same rate in all (default: 1)",

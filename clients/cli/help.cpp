@@ -2,19 +2,42 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
+#include "common/text/text.h"
+
 namespace p11emu::clients {
 namespace {
 
+constexpr std::size_t kMeaningColumn = 30;
+constexpr std::size_t kHelpWidth = 100;
+
 std::string help_row(std::string_view name, std::string_view meaning) {
-  constexpr std::size_t kNameWidth = 28;
-  return name.size() < kNameWidth ? fmt::format("  {:{}}{}\n", name, kNameWidth, meaning)
-                                  : fmt::format("  {}\n  {:{}}{}\n", name, "", kNameWidth, meaning);
+  std::string rows;
+  std::string line = fmt::format("  {}", name);
+  const auto break_line = [&] { rows += std::exchange(line, "") + "\n"; };
+  if (line.size() >= kMeaningColumn) {
+    break_line();
+  }
+  for (const std::string_view word : words_of(meaning)) {
+    if (line.size() + 1 + word.size() > kHelpWidth) {
+      break_line();
+    }
+    line.resize(std::max(line.size() + 1, kMeaningColumn), ' ');
+    line += word;
+  }
+  return rows + line + "\n";
+}
+
+// "--budget TIME", or "FILE..." for arguments that have no option in front.
+std::string usage_of(const Option& option) {
+  const std::string value = option.value + (option.repeats ? "..." : "");
+  return is_positional(option) ? value : fmt::format("{} {}", option.name, value);
 }
 
 std::string help_row(const Option& option) {
-  return help_row(fmt::format("{} {}{}{}", option.name, option.value, option.repeats ? " ..." : "",
-                              option.required ? " REQUIRED" : ""),
-                  option.help);
+  return help_row(usage_of(option), option.help + (option.required ? " (required)" : ""));
 }
 
 std::string help_section(std::string_view title, std::string_view rows) {
@@ -27,10 +50,11 @@ std::string help_text(const Command& command, std::string_view path,
                       std::span<const Option> options) {
   std::string usage = fmt::format("{} [OPTIONS]", path);
   std::string positionals;
-  std::string named = help_row("-h,--help", "Print this help message and exit");
+  std::string named;
   for (const Option& option : options) {
     if (is_positional(option)) {
-      const std::string word = option.name + (option.repeats ? "..." : "");
+      const std::string word = usage_of(option);
+      usage += option.takes_the_rest ? " --" : "";
       usage += option.required ? " " + word : " [" + word + "]";
       positionals += help_row(option);
     } else {
@@ -43,7 +67,7 @@ std::string help_text(const Command& command, std::string_view path,
   }
   return fmt::format("{}\nUsage: {}{}\n{}{}{}\nExample:\n  {}\n", command.summary, usage,
                      subcommands.empty() ? "" : " [SUBCOMMAND]",
-                     help_section("Positionals", positionals), help_section("Options", named),
+                     help_section("Arguments", positionals), help_section("Options", named),
                      help_section("Subcommands", subcommands), command.example);
 }
 

@@ -8,7 +8,7 @@
 
 namespace p11emu::clients {
 
-// `path` is as typed: "p11emu bench dual". `options` are all that it takes but --help.
+// `path` is as typed: "p11emu bench dual". `options` are all that it takes.
 std::string help_text(const Command& command, std::string_view path,
                       std::span<const Option> options);
 

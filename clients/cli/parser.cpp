@@ -16,6 +16,10 @@ namespace {
 // goes in front of such words to keep them whole, and is taken off when they are stored.
 constexpr char kVerbatim = '\x01';
 
+std::string as_typed(const std::string& word) {
+  return word.substr(word.starts_with(kVerbatim) ? 1 : 0);
+}
+
 // Last first, as CLI11 wants them.
 std::vector<std::string> words_to_parse(int argc, const char* const* argv) {
   std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
@@ -41,7 +45,7 @@ void declare(CLI::App& app, const Option& option) {
   const auto store_all = [option](const CLI::results_t& values) {
     try {
       for (const std::string& value : values) {
-        option.store(value.substr(value.starts_with(kVerbatim) ? 1 : 0));
+        option.store(as_typed(value));
       }
     } catch (const std::exception& error) {
       throw UsageError(fmt::format("{}: {}", option.name, error.what()));
@@ -85,14 +89,14 @@ Choice chosen(const CLI::App& app, const Choice& so_far) {
   return so_far;
 }
 
-int print_help(const Command& root, const Choice& choice) {
+std::vector<Option> options_to_show(const Command& root, const Command& command) {
   OutputSettings unused;
-  std::vector<Option> options = with_output_options(*choice.command, unused);
-  if (choice.command == &root) {
+  std::vector<Option> options = with_output_options(command, unused);
+  if (&command == &root) {
     options.push_back({.name = "--version", .help = "Print the version and exit"});
   }
-  fmt::print("{}", help_text(*choice.command, choice.path, options));
-  return kExitSuccess;
+  options.push_back({.name = "-h,--help", .help = "Print this help and exit"});
+  return options;
 }
 
 int fail(int status, const std::string& message) {
@@ -100,15 +104,49 @@ int fail(int status, const std::string& message) {
   return status;
 }
 
-std::string command_names(const Command& group) {
+std::vector<std::string> command_names(const Command& group) {
   std::vector<std::string> names;
   std::ranges::transform(group.subcommands, std::back_inserter(names), &Command::name);
-  return fmt::format("{}", fmt::join(names, ", "));
+  return names;
+}
+
+// What to say of a word for which the command has no place.
+std::string unexpected(const std::string& word, const Command& command,
+                       const std::vector<Option>& options) {
+  if (word.starts_with("--")) {
+    std::vector<std::string> names;
+    for (const Option& option : options) {
+      if (!is_positional(option)) {
+        std::ranges::move(split(option.name, ","), std::back_inserter(names));
+      }
+    }
+    const std::string name = split(word, "=").front();
+    if (std::ranges::count(names, name) == 0) {
+      return fmt::format("unknown option {}; the nearest is {}", in_quotes(name),
+                         nearest_name(name, names));
+    }
+  }
+  const std::string typed = as_typed(word);
+  if (!command.subcommands.empty() && !typed.starts_with('-')) {
+    return fmt::format("unknown command {}; the nearest is {}", in_quotes(typed),
+                       nearest_name(typed, command_names(command)));
+  }
+  return fmt::format("{} was not expected; try it as in: {}", in_quotes(typed), command.example);
+}
+
+// CLI11 says "--trace: 1 required FILE missing", or "--trace: At Most 1 required but received 2".
+std::string in_plain_words(const CLI::ArgumentMismatch& error) {
+  const std::string text = error.what();
+  const std::string option = split(text, ":").front();
+  return text.ends_with(" missing") ? option + " needs a value"
+         : lower_case(text).find(": at most ") != std::string::npos
+             ? option + " may be given only once"
+             : text;
 }
 
 int run(const Command& command, const OutputSettings& output) {
   if (!command.run) {
-    throw UsageError("name a command: " + command_names(command));
+    throw UsageError(fmt::format("name a command: {}", fmt::join(command_names(command), ", ")));
   }
   return command.run(Output(output));
 }
@@ -122,28 +160,36 @@ int run_command_line(const Command& root, int argc, const char* const* argv) {
   declare(app, root, output);
 
   const auto choice = [&] { return chosen(app, {&root, root.name}); };
-  const auto misused = [&](const std::exception& error) {
-    return fail(kExitUsage, fmt::format("{} (see '{} --help')", error.what(), choice().path));
+  const auto misused = [&](const std::string& problem) {
+    return fail(kExitUsage, fmt::format("{} (see '{} --help')", problem, choice().path));
+  };
+  const auto first_extra_or = [&](const std::exception& error) {
+    const Command& command = *choice().command;
+    std::vector<std::string> extras = app.remaining(/*recurse=*/true);
+    std::erase(extras, "--");
+    return extras.empty() ? fmt::format("{}; try it as in: {}", error.what(), command.example)
+                          : unexpected(extras.front(), command, options_to_show(root, command));
   };
   try {
     app.parse(words_to_parse(argc, argv));
     return run(*choice().command, output);
   } catch (const CLI::CallForHelp&) {
-    return print_help(root, choice());
+    const Command& command = *choice().command;
+    fmt::print("{}", help_text(command, choice().path, options_to_show(root, command)));
+    return kExitSuccess;
   } catch (const CLI::Success& version) {
     return app.exit(version);
   } catch (const CLI::ExtrasError& error) {
-    if (const auto extras = app.remaining(/*recurse=*/true);
-        !choice().command->run && !extras.empty() && !extras.front().starts_with('-')) {
-      return misused(UsageError(fmt::format("\"{}\" is not a command; choose from {}",
-                                            extras.front(), command_names(*choice().command))));
-    }
-    return misused(
-        UsageError(fmt::format("{}; try it as in: {}", error.what(), choice().command->example)));
+    return misused(first_extra_or(error));
+  } catch (const CLI::RequiredError& error) {
+    // It may be missing only because its name was mistyped.
+    return misused(first_extra_or(error));
+  } catch (const CLI::ArgumentMismatch& error) {
+    return misused(in_plain_words(error));
   } catch (const CLI::ParseError& error) {
-    return misused(error);
+    return misused(error.what());
   } catch (const UsageError& error) {
-    return misused(error);
+    return misused(error.what());
   } catch (const std::exception& error) {
     return fail(kExitFailure, error.what());
   }

@@ -147,8 +147,10 @@ std::string section_html(const Report& report, int level) {
                           : "";
   }
   html += report.grid ? grid_html(*report.grid) : "";
-  html += facts_html(report.facts);
-  html += sentences_html(report.findings, "finding");
+  // Without a verdict, the findings are the answer.
+  const std::string facts = facts_html(report.facts);
+  const std::string findings = sentences_html(report.findings, "finding");
+  html += report.verdict ? facts + findings : findings + facts;
   html += "<div class=\"plots\">";
   for (const Plot& plot : report.plots) {
     html += plot_html(plot);

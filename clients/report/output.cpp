@@ -49,7 +49,7 @@ void print_notes(const Report& report) {
 Format parse_format(std::string_view name) {
   const auto* row = std::ranges::find(kFormats, name, &FormatRow::name);
   if (row == kFormats.end()) {
-    throw std::runtime_error(fmt::format("expected table, json or csv, found \"{}\"", name));
+    throw std::runtime_error(fmt::format("expected table, json or csv, found {}", in_quotes(name)));
   }
   return row->format;
 }

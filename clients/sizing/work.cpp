@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <set>
 
+#include "clients/explain/explanation.h"
 #include "clients/sizing/step_calls.h"
 #include "clients/sizing/trace_mix.h"
-#include "clients/traces/explanation.h"
 #include "clients/traces/wording.h"
 #include "common/text/quantity.h"
 #include "common/text/text.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "clients/bench/protocols/workload.h"
-#include "clients/traces/one_operation.h"
+#include "clients/explain/one_operation.h"
 #include "clients/traces/recording.h"
 #include "clients/traces/replacing/replacement.h"
 #include "emulator/profile.h"

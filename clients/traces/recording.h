@@ -11,6 +11,11 @@ namespace p11emu::clients {
 // The name of a process of `p11emu token`, which stands in for a vendor's own tools.
 inline constexpr const char* kTokenToolName = "p11emu token";
 
+// False for `p11emu token`, whose calls are not the program's.
+inline bool is_of_the_program(const TracedProcess& process) {
+  return process.name != kTokenToolName;
+}
+
 // A trace or a log of pkcs11-spy, ready to be read.
 struct Recording {
   std::unique_ptr<Trace> trace;

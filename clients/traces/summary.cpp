@@ -11,6 +11,7 @@
 #include "clients/traces/findings/holdings.h"
 #include "clients/traces/operations_table.h"
 #include "clients/traces/wording.h"
+#include "common/cryptoki/names.h"
 
 namespace p11emu::clients {
 namespace {
@@ -72,7 +73,7 @@ class Tally {
         .facts = recording_.facts(),
         .tables = {functions_table(), operations_table(timer_.times(), !recording_.is_spy_log),
                    sizes_table(), time_table(parts()),
-                   refusals_table("Calls that the device refused", refusals_)},
+                   refusals_table("Calls that the device refused", refusals_), faults_table()},
         .notes = recording_.notes};
     Leftovers left;
     for (const Holdings& holdings : holdings_) {
@@ -89,7 +90,8 @@ class Tally {
          {{"total_seconds", "First call to last"}, index_.last_end.time_since_epoch()},
          {{"unclosed_sessions", "Sessions never closed"}, left.sessions},
          {{"unclosed_objects", "Objects left in them"}, left.objects},
-         {{"unclosed_operations", "Operations left in them"}, left.operations}});
+         {{"unclosed_operations", "Operations left in them"}, left.operations},
+         {{"injected_errors", injected_ > 0 ? "Failed by faults" : ""}, if_evident(injected_)}});
     if (overruns_ > 0 && overrun_time_ / all_.time >= kLeastLateShareToNote) {
       report.notes.push_back(fmt::format(
           "The host was slower than the device in {} of {} calls. 'p11emu predict' replays a trace "
@@ -103,7 +105,7 @@ class Tally {
     std::ranges::move(notes_on_operations(timer_.times()), std::back_inserter(report.notes));
     report.findings = rule_sentences(refusals_);
     report.verdict = answer();
-    return {std::move(report), all_.requests};
+    return {std::move(report), all_.requests, injected_, listed_slots_ && !got_to_a_token_};
   }
 
  private:
@@ -122,6 +124,13 @@ class Tally {
     if (!traced.rule.empty()) {
       refusals_.add(call, traced.result, traced.rule);
     }
+    if (traced.injected) {
+      ++injected_;
+      ++faults_[{call.function, traced.result}];
+    }
+    if (is_of_the_program(index_.processes[thread.process])) {
+      note_token_use(traced);
+    }
     holdings_[thread.process].note(traced, {&thread, call.function, all_.calls, traced.start});
     if (index_.processes[thread.process].delay_off) {
       own_work_ += traced.duration;
@@ -131,6 +140,16 @@ class Tally {
     overruns_ += traced.overrun ? 1 : 0;
     (traced.overrun ? overrun_time_ : own_work_) +=
         traced.spent.total() == Duration::zero() ? traced.duration : traced.late;
+  }
+
+  void note_token_use(const TracedCall& traced) {
+    using enum Function;
+    const Function function = traced.call.function;
+    listed_slots_ |= function == C_GetSlotList;
+    // A refusal or a fault is a better explanation than a missing token.
+    got_to_a_token_ |=
+        traced.injected || !traced.rule.empty() ||
+        (traced.result == CKR_OK && (function == C_OpenSession || function == C_InitToken));
   }
 
   [[nodiscard]] Mark answer() const {
@@ -146,11 +165,13 @@ class Tally {
                          calls_text(all_.calls), cell_text(Share{longest.time / all_.time}),
                          function_name(longest.example.function));
     }
-    if (refusals_.count() == 0) {
-      return {Tone::kPlain, text};
+    if (refusals_.count() > 0) {
+      text += fmt::format(" The device refused {}.", calls_text(refusals_.count()));
     }
-    return {Tone::kBad,
-            fmt::format("{} The device refused {}.", text, calls_text(refusals_.count()))};
+    if (injected_ > 0) {
+      text += fmt::format(" Injected faults made {} fail.", calls_text(injected_));
+    }
+    return {refusals_.count() > 0 ? Tone::kBad : Tone::kPlain, text};
   }
 
   // The longest first.
@@ -170,6 +191,9 @@ class Tally {
   [[nodiscard]] Cell if_delayed(std::uint64_t count) const {
     return std::ranges::all_of(index_.processes, &TracedProcess::delay_off) ? Cell()
                                                                             : if_device(count);
+  }
+  [[nodiscard]] Cell if_evident(std::uint64_t count) const {
+    return std::ranges::any_of(index_.processes, &TracedProcess::has_evidence) ? count : Cell();
   }
   [[nodiscard]] Cell if_timed(const Cell& cell) const {
     return recording_.is_spy_log ? Cell() : cell;
@@ -200,6 +224,15 @@ class Tally {
                             if_timed(row.time / static_cast<double>(row.calls)), row.calls,
                             row.errors, if_delayed(row.requests), row.in, row.out,
                             function_name(row.example.function), mechanism_text(row.example)});
+    }
+    return table;
+  }
+
+  [[nodiscard]] Table faults_table() const {
+    Table table{{"faults", "Calls that injected faults made fail"},
+                {{"calls", "calls"}, {"function", "function"}, {"code", "code"}}};
+    for (const auto& [kind, calls] : faults_) {
+      table.rows.push_back({calls, function_name(kind.first), return_value_name(kind.second)});
     }
     return table;
   }
@@ -238,6 +271,11 @@ class Tally {
   std::map<Kind, Totals> rows_;
   std::map<std::size_t, Totals> sizes_;
   Refusals refusals_;
+  // How many calls of each function were given each code.
+  std::map<std::pair<Function, std::uint64_t>, std::uint64_t> faults_;
+  std::uint64_t injected_ = 0;
+  bool listed_slots_ = false;
+  bool got_to_a_token_ = false;
   TimeSpent spent_;
   std::uint64_t overruns_ = 0;
   Duration overrun_time_{};

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "common/cryptoki/names.h"
+#include "common/text/phrases.h"
 
 namespace p11emu::clients {
 
@@ -20,9 +21,7 @@ std::string mechanism_text(const Call& call) {
   return name(call.operation) + (call.kind == CallKind::kDualUpdate ? "+" + name(call.second) : "");
 }
 
-std::string calls_text(std::uint64_t calls) {
-  return fmt::format("{} call{}", calls, calls == 1 ? "" : "s");
-}
+std::string calls_text(std::uint64_t calls) { return counted(calls, "call"); }
 
 Cell unless_unknown(Duration time, bool is_priced) {
   return is_priced || time > Duration::zero() ? time : Cell();
@@ -42,7 +41,7 @@ std::string unpriced_note(const Profile& profile, const UnpricedWork& work) {
                                 : item.on_host  ? ", left to the host"
                                                 : ""));
   }
-  return fmt::format("{} has no cost for {}, so the real time {} by an unknown amount.",
+  return fmt::format("{} has no price for {}, so the real time {} by an unknown amount.",
                      profile.name, fmt::join(items, ", "),
                      work.only_adds() ? "is longer" : "differs");
 }
@@ -52,22 +51,19 @@ Fact assumed_fact(std::optional<double> share, std::string label) {
 }
 
 Table refusals_table(std::string title, const Refusals& refusals) {
-  const auto text = [](std::string words) {
-    return words.empty() ? Cell() : Cell(std::move(words));
-  };
   Table table{{"refusals", std::move(title)}};
   for (const auto& [kind, calls] : refusals.kinds()) {
     table.add_row(
         {{{"calls", "calls"}, calls.count},
          {{"function", "function"}, function_name(kind.function)},
-         {{"algorithm", "algorithm"}, text(std::string(kind.algorithm))},
+         {{"algorithm", "algorithm"}, unless_empty(std::string(kind.algorithm))},
          {{"mechanism", "mechanism"}, kind.mechanism ? mechanism_name(*kind.mechanism) : Cell()},
          {{"code", "code"}, return_value_name(kind.code)},
          {{"rule", "rule"}, kind.rule},
          // Too long for a column; people get rule_sentences().
-         {{"cause", ""}, text(calls.why)},
-         {{"instead", ""}, text(calls.instead)},
-         {{"source", ""}, text(calls.source)}});
+         {{"cause", ""}, unless_empty(calls.why)},
+         {{"instead", ""}, unless_empty(calls.instead)},
+         {{"source", ""}, unless_empty(calls.source)}});
   }
   return table;
 }

@@ -118,7 +118,14 @@ std::string nearest_name(std::string_view text, const std::vector<std::string>& 
     }
     return row.back();
   };
-  const auto nearest = std::ranges::min_element(names, {}, edits_to);
+  // Who types "luna" means luna-a790, although "none" takes fewer edits.
+  constexpr std::size_t kShortestBeginning = 3;
+  const auto distance_to = [&](const std::string& name) {
+    const bool begins_so =
+        typed.size() >= kShortestBeginning && lower_case(name).starts_with(typed);
+    return std::pair(!begins_so, edits_to(name));
+  };
+  const auto nearest = std::ranges::min_element(names, {}, distance_to);
   return nearest == names.end() ? std::string() : *nearest;
 }
 

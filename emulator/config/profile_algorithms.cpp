@@ -13,6 +13,7 @@
 #include "emulator/cluster.h"
 #include "emulator/config/profile_schema.h"
 #include "emulator/config/profile_sections.h"
+#include "emulator/config/unknown_algorithm.h"
 
 namespace p11emu {
 namespace {
@@ -27,17 +28,7 @@ Algorithm algorithm_named_by(Value table) {
   if (const auto algorithm = Algorithm::find(table.key())) {
     return *algorithm;
   }
-  std::vector<std::string_view> alike;
-  for (const Algorithm each : Algorithm::all()) {
-    if (each.name().starts_with(lower_case(table.key().substr(0, 3))) &&
-        each == each.for_any_key()) {
-      alike.push_back(each.name());
-    }
-  }
-  if (alike.empty()) {
-    alike = {"aes-128-cbc", "aes", "des3", "cipher", "sha256", "digest", "rsa-private", "default"};
-  }
-  table.fail(fmt::format("unknown algorithm; expected one such as {}", fmt::join(alike, ", ")));
+  table.fail(unknown_algorithm(table.key()));
 }
 
 std::uint64_t size_in_key(Value point) {

@@ -1,7 +1,6 @@
 #include "emulator/config/profile_reader.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -53,6 +52,17 @@ bool has_any_key(Value table, std::initializer_list<std::string_view> keys) {
   });
 }
 
+std::string no_such_profile(std::string_view name, const fs::path& path) {
+  constexpr std::string_view kLister = "'p11emu profiles' lists";
+  if (name.find('/') != std::string_view::npos || lower_case(name).ends_with(".toml")) {
+    return fmt::format("there is no profile file {}; {} the shipped profiles",
+                       in_quotes(path.string()), kLister);
+  }
+  const std::vector<std::string_view> shipped = shipped_profile_names();
+  return fmt::format("unknown profile {}; the nearest is {}, and {} them all", in_quotes(name),
+                     nearest_name(name, {shipped.begin(), shipped.end()}), kLister);
+}
+
 class ProfileReader {
  public:
   // `referrer` is the `extends` that names this profile, if any.
@@ -66,9 +76,7 @@ class ProfileReader {
     const fs::path path = folder / name;
     std::error_code error;
     if (name.empty() || (!fs::exists(path, error) && !error)) {
-      refuse(referrer,
-             fmt::format("expected the path of a TOML file or a shipped profile ({}), found {}",
-                         fmt::join(shipped_profile_names(), ", "), in_quotes(path.string())));
+      refuse(referrer, no_such_profile(name, path));
     }
     if (std::ranges::any_of(
             chain_, [&](const fs::path& seen) { return fs::equivalent(seen, path, error); })) {

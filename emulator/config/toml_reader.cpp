@@ -200,7 +200,12 @@ void TomlValue::read(std::initializer_list<Reader> readers) const {
   std::vector<std::string> keys;
   for (const TomlValue& member : given) {
     if (std::ranges::find(known, keys.emplace_back(canonical(member.key_))) == known.end()) {
-      member.fail(fmt::format("unknown key; expected one of {}", fmt::join(known, ", ")));
+      // A few keys are quicker to read here than to look up.
+      constexpr std::size_t kMostListed = 8;
+      member.fail(known.size() <= kMostListed
+                      ? fmt::format("unknown key; expected one of {}", fmt::join(known, ", "))
+                      : "unknown key; the nearest is " +
+                            nearest_name(keys.back(), {known.begin(), known.end()}));
     }
   }
   for (const auto& [key, read_member] : readers) {

@@ -64,6 +64,12 @@ TEST_F(CheckReports, AnyBytesInNamesAndOutputStayText) {
   }
 }
 
+TEST_F(CheckReports, TheAnswerNamesEveryDeviceThatFailsTheCheck) {
+  sandbox.write("also.toml", "extends = 'strict.toml'");
+  EXPECT_THAT(sandbox.run("$P11EMU check --profile strict.toml,also.toml -- ./hash SHA-1").out,
+              testing::StartsWith("The program fails on strict.toml and also.toml.\n"));
+}
+
 TEST_F(CheckReports, TheTableOpensWithTheVerdictAndCsvHasARowForEachDevice) {
   const std::string command = "$P11EMU check --profile lax.toml,strict.toml ";
   const CommandResult table = sandbox.run(command + "-- ./hash SHA-1");

@@ -130,8 +130,8 @@ TEST_F(Profiles, ErrorsNameFileLineKeyAndExpectation) {
       {"engines.main = 0",
        "p.toml:1: engines.main: expected a whole number from 1 to 256, found 0"},
       {"[algorithms.rsa]",
-       "p.toml:1: algorithms.rsa: unknown algorithm; expected one such as rsa-private, rsa-public, "
-       "rsa-keygen"},
+       "p.toml:1: algorithms.rsa: unknown algorithm \"rsa\"; the nearest is rsa-public, and "
+       "'p11emu profiles --algorithms' lists them all"},
       {"algorithms.aes.engine = 'big'",
        R"(p.toml:1: algorithms.aes.engine: expected "main", "host" or a name from [engines], found "big")"},
       {"algorithms.dh.per_op.big = '1s'",
@@ -169,10 +169,8 @@ TEST_F(Profiles, ErrorsNameFileLineKeyAndExpectation) {
   }
   EXPECT_TRUE(error_of("[device]\nsetup = 60us")
                   .starts_with(R"(p.toml:2: not valid TOML at "setup = 60us": )"));
-  EXPECT_TRUE(
-      error_of("\nextends = 'pci'")
-          .starts_with(
-              "p.toml:2: extends: expected the path of a TOML file or a shipped profile ("));
+  EXPECT_TRUE(error_of("\nextends = 'pci'")
+                  .starts_with(R"(p.toml:2: extends: unknown profile "pci"; the nearest is pci-)"));
 }
 
 TEST_F(Profiles, RefusesFilesPastTheLimits) {

@@ -67,7 +67,7 @@ TEST(Settings, ErrorsNameTheVariableOrTheLine) {
             R"(P11EMU_BACKEND: expected the path of a PKCS#11 module, found no file "missing.so")");
 
   sandbox.set("P11EMU_PROFILE", "pci");
-  EXPECT_TRUE(settings_error().starts_with("P11EMU_PROFILE: expected the path of a TOML file"));
+  EXPECT_TRUE(settings_error().starts_with("P11EMU_PROFILE: unknown profile"));
 
   sandbox.set("P11EMU_CONF", "missing.toml");
   EXPECT_EQ(settings_error(), "missing.toml: cannot be read: No such file or directory");

@@ -113,6 +113,41 @@ TEST_F(TraceCommands, RunKeepsTheDeviceForAWholeScript) {
             "0\n1\n0\n");
 }
 
+TEST_F(TraceCommands, RunOpensWithTheFaultsThatStruck) {
+  sandbox.write("faulty.toml", "[[faults]]\ncall = 'C_DigestFinal'\ncode = 'CKR_DEVICE_MEMORY'");
+  EXPECT_THAT(sandbox.run("$P11EMU run --profile faulty.toml --trace app.trace -- sh hash.sh").err,
+              testing::ContainsRegex("^The program [^\n]* Injected faults made 1 call fail.\n"));
+  const JsonFields summary = json("trace app.trace");
+  EXPECT_EQ(summary.number("/injected_errors"), 1);
+  EXPECT_EQ(summary.text("/faults/0/function"), "C_DigestFinal");
+  EXPECT_EQ(summary.text("/faults/0/code"), "CKR_DEVICE_MEMORY");
+
+  sandbox.write(
+      "stalls.toml",
+      "[[faults]]\ncall = 'C_DigestUpdate'\neffect = 'stall'\nduration = '1ms'\ncount = 2");
+  EXPECT_THAT(sandbox.run("$P11EMU run --profile stalls.toml -- sh hash.sh").err,
+              testing::ContainsRegex("^The program [^\n]* Faults struck 2 calls in all"));
+  EXPECT_THAT(sandbox.run("$P11EMU run --profile slow.toml -- sh hash.sh").err,
+              Not(testing::ContainsRegex("[Ff]aults")));
+}
+
+TEST_F(TraceCommands, RunOpensWithWhyTheProgramFoundNoToken) {
+  const auto summary = [&](const std::string& settings, const std::string& arguments) {
+    return sandbox
+        .run(settings + " $P11EMU run -- sh -c 'pkcs11-tool --module $P11EMU_MODULE " + arguments +
+             " >/dev/null 2>&1'")
+        .err;
+  };
+  EXPECT_THAT(summary("P11EMU_TOKEN_DIR=$PWD/empty", "--hash -m SHA256 -i message"),
+              testing::ContainsRegex("^The program found no token, because there is none in "
+                                     ".*/empty. Make one with 'p11emu token init"));
+  EXPECT_THAT(summary("", "--token-label dmeo -O"),
+              testing::StartsWith("The program failed without opening a session"));
+  EXPECT_THAT(summary("", "--list-slots"), testing::StartsWith("The program spent"));
+  EXPECT_THAT(summary("", "--read-object --type cert --id 99"),
+              testing::StartsWith("The program spent"));
+}
+
 TEST_F(TraceCommands, RunRegistersTheModuleWithP11KitForThatRunAlone) {
 #ifdef __SANITIZE_ADDRESS__
   GTEST_SKIP() << "With ASan preloaded, p11tool hangs at exit once it has listed the tokens.";
@@ -140,7 +175,8 @@ TEST_F(TraceCommands, RunReplacesOnlyATrace) {
   EXPECT_EQ(json("trace app.trace").number("/processes"), 1);
   expect_error("run --trace message -- true", 1, "is not a p11emu trace");
   EXPECT_EQ(sandbox.read("message").size(), 4096);
-  EXPECT_THAT(sandbox.run("$P11EMU run -- true").err, HasSubstr("did not use p11emu"));
+  EXPECT_THAT(sandbox.run("$P11EMU run -- true").err,
+              testing::StartsWith("The program did not use p11emu"));
 }
 
 TEST_F(TraceCommands, TracePrintsAndExportsEveryCall) {
@@ -208,7 +244,7 @@ TEST_F(TraceCommands, PredictRanksADeviceWithTooFewSessionsLast) {
 
 TEST_F(TraceCommands, PredictSaysWhatAProfileDoesNotPrice) {
   record();
-  const std::string unpriced = "has no cost for sha256";
+  const std::string unpriced = "has no price for sha256";
   EXPECT_THAT(p11emu("predict --trace app.trace --profile slow.toml"), HasSubstr(unpriced));
   EXPECT_THAT(p11emu("predict --trace app.trace --profile pci-3des"),
               testing::Not(HasSubstr(unpriced)));

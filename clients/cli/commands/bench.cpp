@@ -21,13 +21,14 @@ void add_algorithms(Algorithms& algorithms, const std::string& list) {
 Command command_for(const std::shared_ptr<BenchSettings>& settings, const Experiment& experiment) {
   std::vector<Option> options = experiment.options;
   std::ranges::move(target_options(settings->target), std::back_inserter(options));
-  options.push_back({"--budget", "TIME", "The most that the whole run may take (default: 20s)",
+  options.push_back({"--budget", "TIME", "The most time that the whole run may take (default: 20s)",
                      [=](const std::string& text) { settings->budget = parse_lasting(text); }});
   if (!options.front().name.starts_with("--algorithms")) {
     options.push_back(
         {.name = "--algorithms",
          .value = "LIST",
-         .help = "Digests, ciphers and HMACs, with commas (usually sha256 and aes-128-cbc)",
+         .help = "The digests, ciphers and HMACs to measure, with commas (default: usually sha256 "
+                 "and aes-128-cbc)",
          .store = [=](const std::string& list) { add_algorithms(settings->algorithms, list); },
          .repeats = true});
   }

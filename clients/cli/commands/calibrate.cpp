@@ -52,25 +52,28 @@ Command calibrate_command() {
       {"-o,--output", "FILE",
        "The profile to write; a module's samples go beside it, as NAME.samples.csv",
        store_in(settings->output)},
-      {"--from", "FILE", "Fit a table: CSV, or the output of openssl speed or p11emu bench",
+      {"--from", "FILE",
+       "Fit the profile to a table of times: CSV, or the output of openssl speed or p11emu bench",
        store_in(settings->table)},
       {"--verify", "PROFILE",
-       "Only compare the module with this twin; status 1 unless they are alike",
+       "Only compare the module with this twin, and exit with status 1 unless they are alike",
        store_in(settings->twin)},
       {"--token-objects", "", "Allow temporary objects on the token, which are removed again",
        [settings](const std::string& /*none*/) { settings->target.token_objects = true; }},
-      {"--budget", "TIME", "The most that it may take (default: 60s; with --verify, 15s)",
+      {"--budget", "TIME",
+       "The most time that the whole run may take (default: 60s; with --verify, 15s)",
        [settings](const std::string& text) { settings->budget = parse_lasting(text); }},
       {.name = "--algorithms",
        .value = "LIST",
-       .help = "Price only these, with commas, such as sha256,aes-128-cbc,rsa-private",
+       .help = "Price only these algorithms, with commas, such as sha256,aes-128-cbc,rsa-private",
        .store =
            [settings](const std::string& list) {
              const auto names = words_of(list, ", ");
              settings->algorithms.insert(settings->algorithms.end(), names.begin(), names.end());
            },
        .repeats = true},
-      {"--seed", "N", "Compare on other calls and other work (default: 1)",
+      {"--seed", "N",
+       "Choose other calls and work on which to compare the twin with its original (default: 1)",
        [settings](const std::string& text) {
          settings->seed = static_cast<std::uint32_t>(
              parse_count(text, 0, std::numeric_limits<std::uint32_t>::max()));
@@ -78,7 +81,7 @@ Command calibrate_command() {
   std::ranges::move(target_options(settings->target, /*takes_several_keys=*/true),
                     std::back_inserter(options));
   return {.name = "calibrate",
-          .summary = "Make a twin of a live module, or fit a profile to a table of times",
+          .summary = "Make a twin of a real module, or fit a profile to a table of times",
           .example = "p11emu calibrate --module /usr/lib/softhsm/libsofthsm2.so -o twin.toml",
           .options = options,
           .takes_html = true,

@@ -56,20 +56,22 @@ Command check_command() {
       .example = "p11emu check --profile yubihsm2,aws-cloudhsm --junit check.xml -- ./my-tests",
       .options =
           {{"--profile", "NAMES",
-            "The devices to check; status 1 unless it runs on all (default: try every shipped "
-            "device that has rules)",
+            "Check these devices, and exit with status 1 unless the program runs on them all "
+            "(default: try every shipped profile that has rules)",
             [request](Text list) { add_profiles(request->profiles, list); },
             /*required=*/false, /*repeats=*/true},
-           {"--trace", "FILE", "Check a trace or a log of pkcs11-spy, in place of a command",
+           {"--trace", "FILE",
+            "Check a trace or a log of pkcs11-spy, in place of running a program",
             store_in(request->trace)},
            {"--timeout", "TIME",
-            "End a run after this (default: 30min for the first, then by how long that took)",
+            "End a run that takes longer than this (default: 30min for the first run; for the "
+            "others, a minute more than five times what it took)",
             [request](Text time) { request->command.timeout = parse_lasting(time); }},
            {"--show-output", "", "Show the end of the output of each run that fails",
             [request](Text /*flag*/) { request->shows_output = true; }},
-           {"--keep", "FOLDER", "Save each run's trace and output there",
+           {"--keep", "FOLDER", "Save each run's trace and output in this folder",
             store_in(request->command.keep)},
-           {"--p11-kit", "", "Register the module with p11-kit for these runs, as for GnuTLS",
+           {"--p11-kit", "", "Register the module with p11-kit for these runs, which GnuTLS needs",
             [request](Text /*flag*/) { request->command.p11_kit = true; }},
            {"--junit", "FILE", "Also write the verdicts as JUnit XML", store_in(request->junit)},
            {"command", "COMMAND",

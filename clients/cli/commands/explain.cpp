@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "clients/cli/commands/commands.h"
-#include "clients/traces/explanation.h"
+#include "clients/explain/explanation.h"
 #include "emulator/config/settings.h"
 
 namespace p11emu::clients {
@@ -17,7 +17,8 @@ Command explain_command() {
   const auto question = std::make_shared<ExplainRequest>();
   std::vector<Option> options = question->options(/*is_required=*/true);
   options.insert(options.begin(),
-                 {"--profile", "NAME", "A shipped profile or a TOML file (default: P11EMU_PROFILE)",
+                 {"--profile", "NAME",
+                  "The device: a shipped profile or a TOML file (default: P11EMU_PROFILE)",
                   store_in(question->profile)});
   return {.name = "explain",
           .summary = "Show how long one operation takes on an emulated device, and why",

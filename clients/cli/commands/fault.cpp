@@ -45,11 +45,11 @@ struct Effect {
 constexpr auto kEffects = std::to_array<Effect>({
     {"reset", FaultEffect::kReset, "End all sessions, logins and session objects", "--duration 2s",
      "What the struck call returns (default: CKR_DEVICE_ERROR)",
-     "How long the device stays down (default: no time)", "The device was reset"},
-    {"unplug", FaultEffect::kUnplug, "Remove the device, with a slot event",
+     "How long the device stays down (default: it is back at once)", "The device was reset"},
+    {"unplug", FaultEffect::kUnplug, "Remove the device from its slot, as if it were unplugged",
      "--call C_Sign --after 100 --count 1",
      "What the struck call returns (default: CKR_DEVICE_REMOVED)",
-     "How long it is away (default: until 'fault plug')", "The device was unplugged"},
+     "How long the device stays away (default: until 'fault plug')", "The device was unplugged"},
     {"logout", FaultEffect::kLogout, "End the login, and leave the sessions open",
      "--call C_Sign --key-label server --count 1",
      "What the struck call returns (default: CKR_USER_NOT_LOGGED_IN)", nullptr,
@@ -58,7 +58,7 @@ constexpr auto kEffects = std::to_array<Effect>({
      "--call C_Sign --code CKR_DEVICE_MEMORY --count 3",
      "What the calls return (default: CKR_DEVICE_ERROR)", nullptr, nullptr},
     {"stall", FaultEffect::kStall, "Make calls hang", "--call 'C_Find*' --duration 5s",
-     "Fail with this after the stall (default: go on)",
+     "What the call returns after the stall (default: it goes on as usual)",
      "How long each call hangs (default: until 'fault clear')", nullptr},
 });
 
@@ -98,11 +98,12 @@ std::vector<Option> effect_options(const Effect& effect, FaultSettings& settings
        [&](Text id) { aim_at_id(fault.aim, id); }},
       {"--code", "CKR", effect.code_help,
        about_calls([&](Text code) { fault.code = parse_error_code(code); })},
-      {"--after", "N", "Matching calls that pass first (default: 0)",
+      {"--after", "N", "Let this many matching calls pass first (default: 0)",
        about_calls([&](Text count) { fault.after = parse_whole_number(count); })},
-      {"--count", "N", "Times that it strikes (default: until 'fault clear')",
+      {"--count", "N", "Strike this many times (default: until 'fault clear')",
        about_calls([&](Text count) { fault.count = parse_count(count, 1, INT64_MAX); })},
-      {"--probability", "P", "Of striking a call, from 0 to 1 (default: 1)",
+      {"--probability", "P",
+       "Strike a matching call with this probability, from 0 to 1 (default: 1)",
        about_calls([&](Text share) { fault.probability = parse_probability(share); })},
   };
   if (effect.duration_help != nullptr) {
@@ -110,19 +111,21 @@ std::vector<Option> effect_options(const Effect& effect, FaultSettings& settings
                        [&](Text time) { settings.duration = parse_lasting(time); }});
   }
   if (Fault{.effect = effect.effect}.is_outage()) {
-    options.push_back(unit_option(settings, "Only this unit of a cluster, from 1; sessions go on"));
+    options.push_back(unit_option(
+        settings, "Take out only this unit of a cluster, counted from 1; sessions stay open"));
   }
   if (effect.struck == nullptr) {
-    options.push_back({"--keep-state", "",
-                       "Do not end the login, session or handle that the code speaks of",
-                       [&](Text /*flag*/) { fault.keeps_state = true; }});
+    options.push_back(
+        {"--keep-state", "",
+         "Only return the code: keep the login, session or handle that it says is gone",
+         [&](Text /*flag*/) { fault.keeps_state = true; }});
   }
   return options;
 }
 
 std::vector<Option> shared_options(FaultSettings& settings) {
   std::vector<Option> options = device_options(settings.device);
-  options.push_back({"--process", "ID", "Only for this process and those that it starts",
+  options.push_back({"--process", "ID", "Affect only this process and those that it starts",
                      [&settings](const std::string& text) {
                        const auto id = static_cast<std::uint32_t>(parse_count(text, 1, INT32_MAX));
                        // One that has ended has no faults, which is no error for `clear`.
@@ -198,6 +201,7 @@ Report act(RunningDevice& device, const RunningDevice::Owner& owner, const std::
                    static_cast<std::uint64_t>(std::ranges::count(snapshot.units_out, true))}};
   if (!action) {
     report.tables = {fault_table(faults)};
+    report.findings = {faults_answer(faults)};
   }
   return report;
 }
@@ -277,13 +281,13 @@ Command fault_command() {
                     effect_options(effect, *settings)},
                    [&effect](const FaultSettings& given) { return action_for(effect, given); }));
   }
-  command.subcommands.push_back(
-      subcommand(settings,
-                 {"plug",
-                  "Bring the device back",
-                  "p11emu fault plug",
-                  {unit_option(*settings, "Only this unit of a cluster, from 1")}},
-                 plugging));
+  command.subcommands.push_back(subcommand(
+      settings,
+      {"plug",
+       "Bring the device back",
+       "p11emu fault plug",
+       {unit_option(*settings, "Bring back only this unit of a cluster, counted from 1")}},
+      plugging));
   command.subcommands.push_back(
       subcommand(settings,
                  {"clear", "Disarm every fault, free stalled calls and bring the device back",

@@ -62,60 +62,67 @@ int run_prediction(PredictRequest& request, const Output& output) {
 Command predict_command() {
   using Text = const std::string&;
   const auto request = std::make_shared<PredictRequest>();
-  return {.name = "predict",
-          .summary = "Replay a trace on other devices, rank them, and advise what to change",
-          .example = "p11emu predict --trace app.trace --profile pci-3des,usb-token",
-          .options =
-              {{"--trace", "FILE",
-                "From P11EMU_TRACE, 'p11emu run --trace' or pkcs11-spy; - for standard input",
-                store_in(request->trace), /*required=*/true},
-               {"--token-dir", "FOLDER", "Only the calls of processes that had this token folder",
-                store_in(request->token_dir)},
-               {"--profile", "NAMES", "Shipped profiles or TOML files (default: P11EMU_PROFILE)",
-                [request](Text list) { add_profiles(request->profiles, list); },
-                /*required=*/false, /*repeats=*/true},
-               {"--max-time", "TIME",
-                "Exit with status 1 unless each device's time in calls is within this",
-                [request](Text time) { request->limits.time = parse_lasting(time); }},
-               {"--max-p99", "TIME",
-                "Exit with status 1 unless each operation's 99th percentile is within this",
-                [request](Text time) { request->limits.p99 = parse_lasting(time); }},
-               {"--baseline", "TRACE", "An earlier trace of the program: report what has changed",
-                [request](Text file) { request->baseline = file; }},
-               replace_option(request->replacements),
-               {"--arrivals", "HOW",
-                "How a server's requests arrive: keep, follow, sleep, 2x or 300/s (default: auto)",
-                [request](Text how) { parse_arrivals(how, request->load); }},
-               {"--clients", "N", "So many clients each wait for an answer before they ask again",
-                [request](Text count) {
-                  request->load.clients = parse_count(count, 1, kMostKnownClients);
-                }},
-               {"--cores", "N", "How many cores the program has (default: as in the trace)",
-                [request](Text count) {
-                  request->load.cores = parse_count(count, 1, kMostKnownCores);
-                }},
-               {"--spin", "on|off",
-                "Whether threads spin while they wait (default: judged from the trace)",
-                [request](Text choice) { request->load.spins = parse_switch(choice); }},
-               {"--emulated", "on|off",
-                "Whether calls also take the host's cores, as in a live run (default: a range)",
-                [request](Text choice) { request->load.is_emulated = parse_switch(choice); }},
-               {"--coalesce", "SIZE", "Gather updates, as P11EMU_COALESCE does",
-                [request](Text size) { request->coalesce = parse_coalesce(size); }},
-               {"--set", "KEY=VALUE", "Change a key of each profile, such as bus.bandwidth=528MB/s",
-                [request](Text change) { request->overrides.push_back(parse_override(change)); },
-                /*required=*/false, /*repeats=*/true},
-               {"--sweep", "KEY=VALUES",
-                "Try a profile key, or coalesce, at A,B,C or FROM..TO; --html plots it",
-                [request](Text sweep) { request->sweep = KeySweep::parse(sweep); }},
-               {"--advice", "on|off",
-                "Advice takes up to six more replays for each profile (default: on)",
-                [request](Text choice) { request->advises = parse_switch(choice); }},
-               {"--host-rate", "RATE",
-                "How fast the host hashes and encrypts, for advice (default: 500MB/s)",
-                [request](Text rate) { request->host_rate = parse_byte_rate(rate); }}},
-          .takes_html = true,
-          .run = [request](const Output& output) { return run_prediction(*request, output); }};
+  return {
+      .name = "predict",
+      .summary = "Replay a trace on other devices, rank them, and advise what to change",
+      .example = "p11emu predict --trace app.trace --profile pci-3des,usb-token",
+      .options =
+          {{"--trace", "FILE",
+            "A trace from 'p11emu run --trace' or P11EMU_TRACE, a log of pkcs11-spy, or - for "
+            "standard input",
+            store_in(request->trace), /*required=*/true},
+           {"--token-dir", "FOLDER", "Read only the calls of processes that used this token folder",
+            store_in(request->token_dir)},
+           {"--profile", "NAMES",
+            "The devices: shipped profiles or TOML files, with commas (default: P11EMU_PROFILE)",
+            [request](Text list) { add_profiles(request->profiles, list); },
+            /*required=*/false, /*repeats=*/true},
+           {"--max-time", "TIME",
+            "Exit with status 1 unless the calls take at most this long in all, on each device",
+            [request](Text time) { request->limits.time = parse_lasting(time); }},
+           {"--max-p99", "TIME", "Exit with status 1 unless each operation's p99 is at most this",
+            [request](Text time) { request->limits.p99 = parse_lasting(time); }},
+           {"--baseline", "TRACE",
+            "Report what has changed since this earlier trace of the program",
+            [request](Text file) { request->baseline = file; }},
+           replace_option(request->replacements),
+           {"--arrivals", "HOW",
+            "How a server's requests arrive: keep, follow, sleep, 2x or 300/s (default: auto)",
+            [request](Text how) { parse_arrivals(how, request->load); }},
+           {"--clients", "N",
+            "The server has this many clients, and each waits for an answer before it asks again",
+            [request](Text count) {
+              request->load.clients = parse_count(count, 1, kMostKnownClients);
+            }},
+           {"--cores", "N", "How many cores the program has (default: as in the trace)",
+            [request](Text count) {
+              request->load.cores = parse_count(count, 1, kMostKnownCores);
+            }},
+           {"--spin", "on|off",
+            "Whether threads spin while they wait (default: judged from the trace)",
+            [request](Text choice) { request->load.spins = parse_switch(choice); }},
+           {"--emulated", "on|off",
+            "Whether calls also take the host's cores, as they do under 'p11emu run' (default: "
+            "give a range that covers both)",
+            [request](Text choice) { request->load.is_emulated = parse_switch(choice); }},
+           {"--coalesce", "SIZE", "Gather small updates into requests of this size",
+            [request](Text size) { request->coalesce = parse_coalesce(size); }},
+           {"--set", "KEY=VALUE", "Change a key of each profile, such as bus.bandwidth=528MB/s",
+            [request](Text change) { request->overrides.push_back(parse_override(change)); },
+            /*required=*/false, /*repeats=*/true},
+           {"--sweep", "KEY=VALUES",
+            "Try a key of the profile, or coalesce, at the values A,B,C or FROM..TO; --html plots "
+            "the result",
+            [request](Text sweep) { request->sweep = KeySweep::parse(sweep); }},
+           {"--advice", "on|off",
+            "Whether to advise what to change, which takes up to six more replays for each profile "
+            "(default: on)",
+            [request](Text choice) { request->advises = parse_switch(choice); }},
+           {"--host-rate", "RATE",
+            "How fast the host hashes and encrypts, for advice (default: 500MB/s)",
+            [request](Text rate) { request->host_rate = parse_byte_rate(rate); }}},
+      .takes_html = true,
+      .run = [request](const Output& output) { return run_prediction(*request, output); }};
 }
 
 }  // namespace p11emu::clients

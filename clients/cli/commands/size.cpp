@@ -101,43 +101,48 @@ std::vector<Option> size_options(SizeRequest& request) {
     return static_cast<std::uint32_t>(parse_count(count, 1, kMostWorkers));
   };
   std::vector<Option> options = {
-      {"--profile", "NAMES", "Shipped profiles or TOML files (default: P11EMU_PROFILE)",
+      {"--profile", "NAMES",
+       "The devices: shipped profiles or TOML files, with commas (default: P11EMU_PROFILE)",
        [&](Text list) { add_profiles(request.profiles, list); }, /*required=*/false,
        /*repeats=*/true},
       {"--rate", "RATE", "How many requests arrive, such as 300/s",
        [&](Text rate) { request.arrivals.interval = parse_arrival_rate(rate); }, /*required=*/true},
-      {"--p99", "TIME", "Find the fewest units that answer 99% of them within this",
+      {"--p99", "TIME", "Find the fewest units that answer 99% of the requests within this time",
        [&](Text time) { request.p99 = parse_lasting(time); }}};
   std::ranges::move(request.operation.options(/*is_required=*/false), std::back_inserter(options));
   options.insert(
       options.end(),
-      {{"--workload", "NAME", "In place of --algorithm: a shipped workload or a TOML file",
+      {{"--workload", "NAME",
+        "Each request does this shipped workload or TOML file, in place of --algorithm",
         store_in(request.workload)},
-       {"--parameter", "NAME=VALUE", "Change one of the workload's, such as payload=4KiB",
+       {"--parameter", "NAME=VALUE", "Change a parameter of the workload, such as payload=4KiB",
         [&](Text text) {
           const Override change = parse_override(text);
           request.parameters[canonical(change.key)] = change.value;
         },
         /*required=*/false, /*repeats=*/true},
-       {"--trace", "FILE", "In place of --algorithm: the mix of operations in a trace",
+       {"--trace", "FILE",
+        "The requests are the mix of operations in this trace, in place of --algorithm",
         store_in(request.trace)},
        replace_option(request.replacements),
-       {"--workers", "N", "Threads that each serve one request at a time (default: 1024)",
+       {"--workers", "N",
+        "How many threads your service has; each serves one request at a time (default: 1024)",
         [&, places](Text count) { request.workers = places(count); }},
-       {"--sessions", "N", "A pool that the workers share (default: one for each)",
+       {"--sessions", "N", "How many sessions the workers share (default: one for each)",
         [&, places](Text count) { request.sessions = places(count); }},
        {"--own-time", "TIME",
-        "What a worker spends on a request before it needs a session (default: none)",
+        "How long a worker spends on a request before it needs a session (default: none)",
         [&](Text time) { request.own_time = parse_duration(time); }}});
   std::ranges::move(arrival_options(request.arrivals), std::back_inserter(options));
-  options.insert(options.end(),
-                 {{"--set", "KEY=VALUE", "Change a key of each profile, such as cluster.units=4",
-                   [&](Text change) { request.overrides.push_back(parse_override(change)); },
-                   /*required=*/false, /*repeats=*/true},
-                  {"--requests", "N",
-                   "How many to simulate (default: until the p99 is known to 1%)", [&](Text count) {
-                     request.requests = parse_count(count, kFewestSimulated, kMostSimulated);
-                   }}});
+  options.insert(
+      options.end(),
+      {{"--set", "KEY=VALUE", "Change a key of each profile, such as cluster.units=4",
+        [&](Text change) { request.overrides.push_back(parse_override(change)); },
+        /*required=*/false, /*repeats=*/true},
+       {"--requests", "N", "How many requests to simulate (default: until the p99 is known to 1%)",
+        [&](Text count) {
+          request.requests = parse_count(count, kFewestSimulated, kMostSimulated);
+        }}});
   return options;
 }
 

@@ -1,71 +1,24 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <openssl/crypto.h>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdlib>
-#include <map>
 #include <memory>
 
 #include "clients/cli/commands/commands.h"
 #include "clients/manage/tokens/import.h"
 #include "clients/manage/tokens/life_cycle.h"
 #include "clients/manage/tokens/migration.h"
+#include "clients/manage/tokens/token_reports.h"
 #include "clients/manage/tokens/turn.h"
 #include "clients/module/connection.h"
 #include "clients/module/environment.h"
 #include "clients/module/module_error.h"
 #include "clients/traces/recording.h"
-#include "common/cryptoki/names.h"
 #include "common/text/text.h"
 
 namespace p11emu::clients {
 namespace {
-
-std::string state_of(const Token& token) {
-  if (!token.has(CKF_USER_PIN_INITIALIZED)) {
-    return "no user PIN";
-  }
-  if (token.has(CKF_USER_PIN_LOCKED)) {
-    return "user PIN locked";
-  }
-  if (token.has(CKF_SO_PIN_LOCKED)) {
-    return "SO PIN locked";
-  }
-  return token.has(CKF_WRITE_PROTECTED) ? "write-protected" : "ready";
-}
-
-Report token_report(const std::vector<Token>& tokens) {
-  Table table{{"tokens", "Initialised tokens"},
-              {{"label", "label"}, {"slot", "slot"}, {"serial", "serial"}, {"state", "state"}}};
-  for (const Token& token : tokens) {
-    table.rows.push_back({token.label(), token.slot, serial_of(token), state_of(token)});
-  }
-  return {.name = {"token", "Tokens"}, .tables = {table}};
-}
-
-Report list_tokens(const Module& module) {
-  Report report = token_report(module.initialised_tokens());
-  auto& rows = report.tables.front().rows;
-  for (const CK_SLOT_ID slot : module.slots()) {
-    CK_TOKEN_INFO token{};
-    if (const CK_RV result = module->C_GetTokenInfo(slot, &token);
-        result != CKR_OK && result != CKR_TOKEN_NOT_PRESENT) {
-      CK_SLOT_INFO info{};
-      P11EMU_CALL(module, C_GetSlotInfo, slot, &info);
-      const std::string cause = result == CKR_TOKEN_NOT_RECOGNIZED
-                                    ? read_padded(info.slotDescription)
-                                    : return_value_name(result);
-      rows.push_back({{}, slot, {}, "unreadable (" + cause + ")"});
-    }
-  }
-  if (rows.empty()) {
-    report.notes.emplace_back("There is no token: 'p11emu token init' makes one.");
-  }
-  return report;
-}
 
 Option module_option(std::optional<std::filesystem::path>& module) {
   return {"--module", "FILE", "The PKCS#11 module (default: p11emu's own)", store_in(module)};
@@ -87,22 +40,22 @@ Command init_command() {
       .name = "init",
       .summary = "Make a new token",
       .example = "p11emu token init --label demo",
-      .options = {{"--label", "LABEL", "Its name", store_in(given->label), /*required=*/true},
-                  {"--so-pin", "PIN", "The security officer's PIN (default: a prompt)",
-                   store_in(given->so_pin.given)},
-                  {"--pin", "PIN", "The user's PIN (default: P11EMU_PIN, else a prompt)",
-                   store_in(given->pin.given)},
-                  {"--throwaway", "",
-                   "For tests: log in sooner, and make the PINs cheap to guess from its files",
-                   [given](const std::string& /*flag*/) {
-                     given->settings["P11EMU_STRETCH"] = "off";
-                   }},
-                  module_option(given->module)},
+      .options =
+          {{"--label", "LABEL", "The name by which programs find the token", store_in(given->label),
+            /*required=*/true},
+           {"--so-pin", "PIN", "The security officer's PIN (default: a prompt)",
+            store_in(given->so_pin.given)},
+           {"--pin", "PIN", "The user's PIN (default: P11EMU_PIN, else a prompt)",
+            store_in(given->pin.given)},
+           {"--throwaway", "",
+            "Make a throwaway token for tests, whose PINs are quick to check and so easy to guess",
+            [given](const std::string& /*flag*/) { given->settings["P11EMU_STRETCH"] = "off"; }},
+           module_option(given->module)},
       .run = [given](const Output& output) {
         const Environment settings(given->settings);
         const Turn turn(given->module);
         const Module module(given->module.value_or(own_module_path()));
-        output.write(token_report({make_token(module, given->label, given->so_pin, given->pin)}));
+        output.write(new_token_report(make_token(module, given->label, given->so_pin, given->pin)));
         return kExitSuccess;
       }};
 }
@@ -114,7 +67,7 @@ Command list_command() {
           .example = "p11emu token list",
           .options = {module_option(*module)},
           .run = [module](const Output& output) {
-            output.write(list_tokens(Module(module->value_or(own_module_path()))));
+            output.write(token_list_report(Module(module->value_or(own_module_path()))));
             return kExitSuccess;
           }};
 }
@@ -128,14 +81,11 @@ Command delete_command() {
       .options = {{"--token,--label", "LABEL", "The token, by its label", store_in(given->label)},
                   {"--serial", "NUMBER", "The token, by its serial number",
                    store_in(given->serial)},
-                  {"--confirm", "LABEL", "Its label or serial number again (default: a prompt)",
+                  {"--confirm", "LABEL",
+                   "Confirm by giving its label or serial number again (default: a prompt)",
                    store_in(given->confirmation)}},
       .run = [given](const Output& output) {
-        const DeletedToken token = delete_token(*given);
-        output.write({.name = {"token", "Tokens"},
-                      .tables = {{{"deleted", "Deleted"},
-                                  {{"label", "label"}, {"serial", "serial"}},
-                                  {{token.label, token.serial}}}}});
+        output.write(deletion_report(delete_token(*given)));
         return kExitSuccess;
       }};
 }
@@ -145,7 +95,8 @@ Bytes parse_id(const std::string& text) {
   Bytes id(digits.size());
   std::size_t size = 0;
   if (OPENSSL_hexstr2buf_ex(id.data(), id.size(), &size, digits.c_str(), ':') != 1 || size == 0) {
-    throw UsageError(fmt::format("expected pairs of hexadecimal digits, found \"{}\"", text));
+    throw UsageError(
+        fmt::format("expected pairs of hexadecimal digits, found {}", in_quotes(text)));
   }
   id.resize(size);
   return id;
@@ -191,22 +142,6 @@ KeyFiles read_files(ImportArguments& given) {
   return found;
 }
 
-Report import_files(ImportArguments& given) {
-  const KeyFiles found = read_files(given);
-  const std::map<CK_OBJECT_CLASS, std::string> kinds{{CKO_PRIVATE_KEY, "private key"},
-                                                     {CKO_PUBLIC_KEY, "public key"},
-                                                     {CKO_SECRET_KEY, "secret key"},
-                                                     {CKO_CERTIFICATE, "certificate"}};
-  Table table{{"objects", "Objects"},
-              {{"kind", "object"}, {"label", "label"}, {"id", "id"}, {"state", "state"}}};
-  for (const ImportedObject& object : store_on_token(given, found)) {
-    table.rows.push_back({kinds.at(object.kind), object.label,
-                          fmt::format("{:02x}", fmt::join(object.id, "")),
-                          std::string(object.was_there ? "already there" : "imported")});
-  }
-  return {.name = {"token", "Import"}, .tables = {table}, .notes = found.notes};
-}
-
 Command import_command() {
   const auto given = std::make_shared<ImportArguments>();
   std::vector<Option> options = target_options(given->target);
@@ -229,35 +164,19 @@ Command import_command() {
         "Each file is a bare secret key: aes, des3, des2, des, chacha20 or generic",
         [given](const std::string& type) { given->secret_type = parse_secret_type(type); }},
        {"--encoding", "NAME",
-        "How a secret key is written: raw, hex or base64 (default: as is evident)",
+        "How a secret key is written: raw, hex or base64 (default: judged from the file)",
         [given](const std::string& name) { given->encoding = parse_secret_encoding(name); }},
-       {"--password", "PASSWORD", "For encrypted files (default: a prompt)",
+       {"--password", "PASSWORD", "The password of encrypted files (default: a prompt)",
         store_in(given->password.given)}});
   return {.name = "import",
           .summary = "Store keys and certificates on a token",
           .example = "p11emu token import key.pem certificate.pem --token demo --label server",
           .options = options,
           .run = [given](const Output& output) {
-            output.write(import_files(*given));
+            const KeyFiles found = read_files(*given);
+            output.write(import_report(store_on_token(*given, found), found.notes));
             return kExitSuccess;
           }};
-}
-
-Report migration_report(const MigrationOutcome& outcome) {
-  Table table{
-      {"tokens", "Tokens from SoftHSM2"},
-      {{"label", "label"}, {"serial", "serial"}, {"objects", "objects"}, {"state", "state"}}};
-  for (const MigratedToken& token : outcome.tokens) {
-    table.rows.push_back({token.label, token.serial, or_empty(token.objects),
-                          std::string(token.objects ? "copied" : "already there")});
-  }
-  Report report{.name = {"token", "Migration"}, .tables = {table}, .notes = outcome.notes};
-  if (!std::ranges::all_of(outcome.tokens,
-                           [](const auto& token) { return token.objects.has_value(); })) {
-    report.notes.emplace_back(
-        "A token that is already there is left as it is: delete it to copy it again.");
-  }
-  return report;
 }
 
 Command migrate_command() {
@@ -268,25 +187,27 @@ Command migrate_command() {
   return {.name = "migrate",
           .summary = "Copy SoftHSM2's tokens, with all their objects and the same PINs",
           .example = "p11emu token migrate --from /var/lib/softhsm/tokens",
-          .options = {{"--from", "FOLDER",
-                       "SoftHSM2's directories.tokendir, or one token's folder in it",
-                       store_in(given->from), /*required=*/true},
-                      {"--token,--label", "LABEL", "Only this token (default: all)",
-                       store_in(given->label)},
-                      {"--pin", "PIN", "The user's PIN (default: P11EMU_PIN, else a prompt)",
-                       store_in(given->pin)},
-                      {"--so-pin", "PIN", "The security officer's PIN (default: a prompt)",
-                       store_in(given->so_pin)},
-                      {"--new-so-pin", "PIN", "The copy's SO PIN, if the old one is lost",
-                       store_in(given->new_so_pin)},
-                      {.name = "--leave-out",
-                       .value = "FILE",
-                       .help = "An object's file that is not to be copied",
-                       .store =
-                           [given](const std::string& file) {
-                             given->left_out.insert(std::filesystem::path(file).filename());
-                           },
-                       .repeats = true}},
+          .options =
+              {{"--from", "FOLDER",
+                "SoftHSM2's token folder (its directories.tokendir), or one token's folder in it",
+                store_in(given->from), /*required=*/true},
+               {"--token,--label", "LABEL", "Copy only this token (default: all)",
+                store_in(given->label)},
+               {"--pin", "PIN", "The user's PIN (default: P11EMU_PIN, else a prompt)",
+                store_in(given->pin)},
+               {"--so-pin", "PIN", "The security officer's PIN (default: a prompt)",
+                store_in(given->so_pin)},
+               {"--new-so-pin", "PIN",
+                "Give the copy this security officer's PIN, if the old one is lost",
+                store_in(given->new_so_pin)},
+               {.name = "--leave-out",
+                .value = "FILE",
+                .help = "Do not copy the object in this file",
+                .store =
+                    [given](const std::string& file) {
+                      given->left_out.insert(std::filesystem::path(file).filename());
+                    },
+                .repeats = true}},
           .run = [given](const Output& output) {
             const MigrationOutcome outcome = migrate_tokens(*given);
             if (!outcome.tokens.empty()) {

@@ -68,13 +68,15 @@ Command trace_command() {
       .summary = "Summarise a trace or a pkcs11-spy log, list its calls, or export it for Perfetto",
       .example = "p11emu trace app.trace --as perfetto > app.json",
       .options = {{"file", "FILE",
-                   "From P11EMU_TRACE, 'p11emu run --trace' or pkcs11-spy; - for standard input",
+                   "A trace from 'p11emu run --trace' or P11EMU_TRACE, a log of pkcs11-spy, or - "
+                   "for standard input",
                    store_in(request->file), /*required=*/true},
                   {"--token-dir", "FOLDER",
-                   "Only the calls of processes that had this token folder",
+                   "Read only the calls of processes that used this token folder",
                    store_in(request->token_dir)},
                   {"--as", "VIEW",
-                   "summary (the default, in any --format), text (a line for each call), json "
+                   "What to show: summary (the default, in any --format), text (a line for each "
+                   "call), json "
                    "(every call, for tests) or perfetto (for ui.perfetto.dev)",
                    [request](const std::string& name) { request->view = view_named(name); }}},
       .takes_html = true,

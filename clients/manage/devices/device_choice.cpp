@@ -141,9 +141,9 @@ DeviceAddress the_one(const Candidates& running, const Wanted& wanted, const Dev
 
 std::vector<Option> device_options(DeviceChoice& choice) {
   return {{"--profile", "NAME",
-           "The device, by its profile (default: the module's setting, else the only one running)",
+           "Choose the device by its profile (default: P11EMU_PROFILE, else the only one running)",
            store_in(choice.profile)},
-          {"--pid", "ID", "The device, by a process that is using it",
+          {"--pid", "ID", "Choose the device by a process that is using it",
            [&choice](const std::string& id) { choice.process = parse_whole_number(id); }}};
 }
 

@@ -2,18 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "common/cryptoki/names.h"
+#include "common/text/phrases.h"
 #include "common/text/text.h"
 
 namespace p11emu::clients {
 namespace {
-
-template <std::size_t Size>
-Cell if_given(const FixedText<Size>& text) {
-  return text.empty() ? Cell() : Cell(text.text());
-}
 
 std::vector<Fact> fault_row(const ArmedFault& armed) {
   constexpr std::array kNames = {"error", "stall", "reset", "unplug", "logout"};
@@ -21,10 +18,10 @@ std::vector<Fact> fault_row(const ArmedFault& armed) {
   const FaultAim& aim = fault.aim;
   const bool is_timed = fault.duration > Duration::zero() && std::isfinite(fault.duration.count());
   return {{{"effect", "effect"}, kNames.at(static_cast<std::size_t>(fault.effect))},
-          {{"call", "call"}, if_given(aim.call)},
-          {{"mechanism", "mechanism"}, if_given(aim.mechanism)},
-          {{"key_label", "key's label"}, if_given(aim.key_label)},
-          {{"key_id", "key's id"}, if_given(aim.key_id)},
+          {{"call", "call"}, unless_empty(aim.call.text())},
+          {{"mechanism", "mechanism"}, unless_empty(aim.mechanism.text())},
+          {{"key_label", "key's label"}, unless_empty(aim.key_label.text())},
+          {{"key_id", "key's id"}, unless_empty(aim.key_id.text())},
           {{"process", "process"}, aim.process ? Cell(std::uint64_t{aim.process->id}) : Cell()},
           {{"code", "code"}, fault.result() ? Cell(return_value_name(*fault.result())) : Cell()},
           {{"duration_seconds", "duration"}, is_timed ? Cell(fault.duration) : Cell()},
@@ -45,6 +42,17 @@ Table fault_table(std::span<const ArmedFault> faults) {
     table.add_row(fault_row(armed));
   }
   return table;
+}
+
+std::string faults_answer(std::span<const ArmedFault> faults) {
+  const auto armed = std::ranges::count(faults, false, &ArmedFault::is_spent);
+  std::uint64_t strikes = 0;
+  for (const ArmedFault& each : faults) {
+    strikes += each.strikes;
+  }
+  return fmt::format(
+      "{} armed.{}", armed == 0 ? "No fault is" : counted(armed, "fault is", "faults are"),
+      strikes == 0 ? "" : fmt::format(" Those listed have struck {}.", counted(strikes, "time")));
 }
 
 std::string aim_text(const FaultAim& aim) {

@@ -19,8 +19,6 @@ Cell listed(const Words& words) {
   return words.empty() ? Cell() : fmt::to_string(fmt::join(words, ", "));
 }
 
-Cell text_cell(const std::string& text) { return text.empty() ? Cell() : text; }
-
 std::string name_of(rules::Known known) {
   return std::string(rules::kKnownNames[static_cast<std::size_t>(known)]);
 }
@@ -135,7 +133,7 @@ class BehaviourTables {
                               const std::string& source) {
       add_row(known_, {{{"part", "part"}, part},
                        {{"known", "known"}, known},
-                       {{"source", ""}, text_cell(source)}});
+                       {{"source", ""}, unless_empty(source)}});
     };
     const auto add_if = [&](bool is_given, const char* part, const rules::Provenance& provenance) {
       if (is_given) {
@@ -216,9 +214,9 @@ class BehaviourTables {
                      {{"code", "code"}, refuses ? behaviour.name_of("CKR", *rule.code) : Cell()},
                      {{"known", "known"}, name_of(rule.provenance.known)},
                      {{"code_known", "its code"}, refuses ? name_of(rule.code_known) : Cell()},
-                     {{"why", "why"}, text_cell(rule.why)},
-                     {{"instead", ""}, text_cell(rule.instead)},
-                     {{"source", ""}, text_cell(rule.provenance.source)}});
+                     {{"why", "why"}, unless_empty(rule.why)},
+                     {{"instead", ""}, unless_empty(rule.instead)},
+                     {{"source", ""}, unless_empty(rule.provenance.source)}});
   }
 
   Name profile_column_;

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "clients/manage/profiles/behaviour_report.h"
+#include "common/text/phrases.h"
 #include "emulator/breakdown.h"
 #include "emulator/config/profile_reader.h"
 #include "emulator/replay/algorithm_refusal.h"
@@ -76,6 +77,24 @@ Cell headline_of(const rules::Rulebook& rulebook, const Headline& headline) {
   return time > Duration::zero() ? headline.figure(time) : Cell();
 }
 
+std::string shipped_answer(const std::vector<Profile>& profiles) {
+  return fmt::format(
+      "{} profiles are shipped, and {} of them have rules for what the device refuses. "
+      "'p11emu profiles NAME' shows what one offers and refuses.",
+      profiles.size(), std::ranges::count_if(profiles, [](const Profile& profile) {
+        return !profile.behaviour.rules.empty();
+      }));
+}
+
+std::string profile_answer(const rules::Rulebook& rulebook) {
+  const Profile& profile = rulebook.profile();
+  const std::size_t rule_count = rulebook.rules().size();
+  return fmt::format("{} is a valid profile{}{}{}{}", profile.name,
+                     rule_count == 0 ? "" : ", with " + counted(rule_count, "rule"),
+                     profile.description.empty() ? "" : ": ", profile.description,
+                     profile.description.ends_with('.') ? "" : ".");
+}
+
 }  // namespace
 
 Report describe_profiles(const std::vector<std::string>& named) {
@@ -99,20 +118,24 @@ Report describe_profiles(const std::vector<std::string>& named) {
     }
     row.insert(row.end(), {profile.description, profile.source});
     if (!named.empty()) {
-      report.findings.push_back(
-          fmt::format("{} is a valid profile.{}{}", profile.name,
-                      profile.source.empty() ? "" : " Source: ", profile.source));
+      report.findings.push_back(profile_answer(rulebook));
     }
   }
-  if (!named.empty()) {
+  if (named.empty()) {
+    report.findings = {shipped_answer(profiles)};
+  } else {
     add_behaviour(report, profiles);
   }
   report.notes.push_back(fmt::format(
       "A short hash is SHA-256 of {}, throughputs are at {}, and signatures are RSA-2048 and "
       "P-256. All but the peaks are for one caller. No figure means that the device refuses the "
-      "work, "
-      "or that the profile gives no time for it.",
+      "work, or that the profile gives no time for it.",
       cell_text(kShort), cell_text(kLong)));
+  for (const Profile& profile : profiles) {
+    if (!named.empty() && !profile.source.empty()) {
+      report.notes.push_back(fmt::format("The source of {}: {}", profile.name, profile.source));
+    }
+  }
   return report;
 }
 

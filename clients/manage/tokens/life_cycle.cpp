@@ -12,6 +12,7 @@
 #include "clients/cli/command.h"
 #include "clients/module/module_error.h"
 #include "clients/module/session.h"
+#include "clients/module/token_folders.h"
 #include "common/cryptoki/names.h"
 #include "common/files/lease.h"
 #include "emulator/config/profile_reader.h"
@@ -46,12 +47,6 @@ std::string checked_pin(const Secret& secret, const CK_TOKEN_INFO& info) {
                                  info.ulMaxPinLen));
   }
   return pin;
-}
-
-bool is_token_folder(const fs::path& root, const std::string& serial) {
-  return serial.size() == sizeof(CK_TOKEN_INFO::serialNumber) &&
-         serial.find_first_not_of("0123456789abcdef") == std::string::npos &&
-         fs::is_directory(root / serial);
 }
 
 DeletedToken choose(const Deletion& deletion, const fs::path& root) {

@@ -129,8 +129,6 @@ std::vector<CheckedDevice> devices_to_check(const std::vector<std::string>& name
   return names.empty() ? shipped_devices() : devices;
 }
 
-bool is_of_the_program(const TracedProcess& process) { return process.name != kTokenToolName; }
-
 std::uint64_t calls_of_the_program(const TraceIndex& index) {
   std::uint64_t calls = 0;
   for (const TracedThread& thread : index.threads) {

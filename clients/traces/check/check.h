@@ -71,8 +71,6 @@ std::string_view verdict_word(DeviceVerdict verdict);
 // only in their times.
 std::vector<CheckedDevice> devices_to_check(const std::vector<std::string>& names);
 
-// False for `p11emu token`, whose calls are not the program's.
-bool is_of_the_program(const TracedProcess& process);
 std::uint64_t calls_of_the_program(const TraceIndex& index);
 
 }  // namespace p11emu::clients

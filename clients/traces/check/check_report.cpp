@@ -1,7 +1,6 @@
 #include "clients/traces/check/check_report.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -9,6 +8,7 @@
 #include "clients/traces/check/use_grid.h"
 #include "clients/traces/wording.h"
 #include "common/cryptoki/names.h"
+#include "common/text/phrases.h"
 #include "common/text/quantity.h"
 #include "common/text/text.h"
 
@@ -129,6 +129,20 @@ Report device_details(const CheckedDevice& device, bool shows_output) {
   return report;
 }
 
+// Those that make the exit status 1 are all named. Others are only counted, if there are several.
+std::string devices_with(DeviceVerdict verdict, const Check& check) {
+  std::vector<std::string> names;
+  bool fails_the_check = false;
+  for (const CheckedDevice& device : check.devices) {
+    if (device.verdict == verdict) {
+      names.push_back(device.name);
+      fails_the_check |= device.is_named && verdict != DeviceVerdict::kRuns;
+    }
+  }
+  return fails_the_check || names.size() == 1 ? listed_in_words(names)
+                                              : counted(names.size(), "device");
+}
+
 Mark overall_verdict(const Check& check) {
   if (check.problem && check.failure()) {
     return {Tone::kBad, upper_case(check.problem->substr(0, 1)) + check.problem->substr(1) + "."};
@@ -142,20 +156,14 @@ Mark overall_verdict(const Check& check) {
   for (const auto& [verdict, verb] : {std::pair(DeviceVerdict::kRuns, "runs"),
                                       {DeviceVerdict::kFails, "fails"},
                                       {DeviceVerdict::kUnknown, "has an unknown verdict"}}) {
-    const auto first = std::ranges::find(check.devices, verdict, &CheckedDevice::verdict);
-    if (first != check.devices.end()) {
-      parts.push_back(fmt::format(
-          "{} on {}", verb,
-          count(verdict) == 1 ? first->name : fmt::format("{} devices", count(verdict))));
+    if (count(verdict) > 0) {
+      parts.push_back(fmt::format("{} on {}", verb, devices_with(verdict, check)));
     }
   }
-  const std::string last = parts.back();
-  parts.pop_back();
   const Tone tone = count(DeviceVerdict::kFails) > 0    ? Tone::kBad
                     : count(DeviceVerdict::kRuns) < all ? Tone::kUnsure
                                                         : Tone::kGood;
-  return {tone, fmt::format("The program {}{}{}.", fmt::join(parts, ", "),
-                            parts.empty() ? "" : " and ", last)};
+  return {tone, fmt::format("The program {}.", listed_in_words(parts))};
 }
 
 JunitCase device_case(const CheckedDevice& device, bool shows_output) {

@@ -12,6 +12,7 @@
 #include "clients/measure/steps/step.h"
 #include "clients/traces/replacing/other_key.h"
 #include "common/cryptoki/parameter_sets.h"
+#include "common/text/phrases.h"
 #include "common/text/text.h"
 #include "emulator/trace/descriptions.h"
 
@@ -240,9 +241,8 @@ std::vector<std::string> notes_on_replacing(std::span<const Replacement> replace
                                             const KeyReplacer& replacer, const KeyUses& uses) {
   std::vector<std::string> notes;
   for (const auto& [key, purpose, operations] : uses.all()) {
-    const std::string work =
-        fmt::format("{} operation{} of {} with {}", operations, operations == 1 ? "" : "s",
-                    words_for(purpose), kind_of_object(key));
+    const std::string work = fmt::format("{} of {} with {}", counted(operations, "operation"),
+                                         words_for(purpose), kind_of_object(key));
     if (const Replacement* chosen = replacer.chosen_for(key, purpose)) {
       const rules::ObjectFacts& to = chosen->to.keys.front();
       const char* caveat = !to.parameter_set || key.parameter_set ? ""
@@ -291,7 +291,8 @@ Replacement Replacement::parse(std::string_view text) {
 Option replace_option(std::vector<Replacement>& replacements) {
   return {"--replace",
           "OLD=NEW",
-          "Other keys in the trace, such as P-256=ML-DSA-65 or ECDH=ML-KEM-768",
+          "Replace one kind of key in the trace with another, such as P-256=ML-DSA-65 or "
+          "ECDH=ML-KEM-768",
           [&replacements](const std::string& list) {
             for (const std::string& each : split(list, ",")) {
               replacements.push_back(Replacement::parse(each));

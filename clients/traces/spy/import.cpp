@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "clients/traces/spy/entry_describer.h"
+#include "common/text/phrases.h"
 #include "emulator/trace/trace_writer.h"
 
 namespace p11emu::clients {
@@ -49,7 +50,7 @@ class Importer {
                         : "The log does not name threads, and shows no sign of more than one.");
     }
     for (const auto& [assumption, calls] : assumptions_) {
-      notes.push_back(fmt::format("{} ({} call{}).", assumption, calls, calls == 1 ? "" : "s"));
+      notes.push_back(fmt::format("{} ({}).", assumption, counted(calls, "call")));
     }
     return {notes, mixes_threads, assumes_key_sizes_};
   }

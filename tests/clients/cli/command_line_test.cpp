@@ -1,6 +1,10 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <filesystem>
 
 #include "clients/cli/commands/commands.h"
+#include "common/text/text.h"
 #include "tests/clients/support/command_test.h"
 #include "version.h"
 
@@ -26,27 +30,57 @@ TEST_F(CommandLine, EveryCommandsHelpHasAnExampleOfIt) {
 
 TEST_F(CommandLine, MisuseIsOneLineAndStatusTwo) {
   expect_error("", 2, "name a command: bench");
-  expect_error("bnech -- sh app.sh", 2, "\"bnech\" is not a command; choose from bench");
-  expect_error("token lsit", 2, "\"lsit\" is not a command");
+  expect_error("trace a.trace b.trace", 2, "\"b.trace\" was not expected; try it as in: p11emu");
+  expect_error("token init", 2, "--label is required; try it as in: p11emu token init");
+  expect_error("top --interval", 2, "--interval needs a value");
+  expect_error("top --interval 1s --interval 2s", 2, "--interval may be given only once");
   expect_error("bench dual --colour", 2, "see 'p11emu bench dual --help'");
   expect_error("bench --format xml", 2, "--format: expected table, json or csv");
   expect_error("bench --budget 20", 2, "--budget: ");
   expect_error("bench --budget 0s", 2, "above zero");
   expect_error("bench --slot one", 2, "--slot: expected a whole number");
-  expect_error("bench --algorithms sha256,rsa-private", 2, "cannot measure \"rsa-private\"");
+  expect_error("bench --algorithms sha256,rsa-private", 2, "\"rsa-private\"");
   expect_error("bench --key mykey", 2, "--key: expected a URI");
   expect_error("bench --key pkcs11:objcet=a", 2, "unknown attribute");
   expect_error("profiles --html x.html", 2, "--html");
 }
 
+TEST_F(CommandLine, AMistypedNameGetsTheNearestAndNotAList) {
+  expect_error("bnech -- sh app.sh", 2, "unknown command \"bnech\"; the nearest is bench (see");
+  expect_error("token lsit", 2, "the nearest is list (see 'p11emu token --help')");
+  expect_error("bench daul", 2, "the nearest is dual");
+  expect_error("run --profil=none -- true", 2, "option \"--profil\"; the nearest is --profile");
+  expect_error("token init --lable demo", 2, "the nearest is --label");
+  expect_error("explain --algorithm sha265 --bytes 1", 2,
+               "and 'p11emu profiles --algorithms' lists them all");
+  expect_error("size --algorithm ecdsa-sing --rate 1/s", 2, "the nearest is ecdsa-sign, and");
+  expect_error("profiles yubihsm", 1, "the nearest is yubihsm2, and 'p11emu profiles' lists");
+  expect_error("profiles luna", 1, "the nearest is luna-a790");
+  expect_error("profiles mine.toml", 1, "there is no profile file \"mine.toml\"");
+  sandbox.write("mine.toml", "[mechansims]");
+  expect_error("profiles mine.toml", 1, "mechansims: unknown key; the nearest is mechanisms\n");
+}
+
+TEST_F(CommandLine, HelpWrapsItsRowsAndLosesNoWord) {
+  const std::string help = p11emu("check --help");
+  EXPECT_THAT(help, HasSubstr("Usage: p11emu check [OPTIONS] -- [COMMAND...]\n"));
+  EXPECT_THAT(help, Not(testing::ContainsRegex("[^\n]{101}")));
+  const std::string flowing = fmt::to_string(fmt::join(words_of(help, " \n"), " "));
+  for (const clients::Option& option : clients::check_command().options) {
+    EXPECT_THAT(flowing, HasSubstr(option.help));
+  }
+}
+
 TEST_F(CommandLine, AProgramKeepsItsOptionsEvenWithoutDashes) {
   EXPECT_EQ(sandbox.run("$P11EMU run echo a --format json -- check").out,
             "a --format json -- check\n");
+  EXPECT_THAT(sandbox.run("$P11EMU check --profile none true --format json").out,
+              testing::StartsWith("No call was seen"));
 }
 
 TEST_F(CommandLine, FailureIsOneLineAndStatusOne) {
   expect_error("bench --module missing.so", 1, "missing.so");
-  expect_error("bench --profile missing", 1, "pci-3des");
+  expect_error("bench --profile missing", 1, "unknown profile \"missing\"");
   expect_error("profiles >/dev/full", 1, "cannot write to standard output");
   sandbox.use_profile("[device]\nsetpu = '1us'");
   expect_error("bench", 1, "profile.toml:2");
@@ -85,7 +119,7 @@ TEST_F(Explain, PricesAKeySizeUnderTheConfiguredProfile) {
   EXPECT_DOUBLE_EQ(json("explain --algorithm rsa-private").number("/seconds"), 0.025);
   EXPECT_DOUBLE_EQ(json("explain --algorithm rsa-private --key-bits 1024").number("/seconds"),
                    0.004);
-  EXPECT_THAT(p11emu("explain --algorithm sha1 --bytes 1"), HasSubstr("no cost"));
+  EXPECT_THAT(p11emu("explain --algorithm sha1 --bytes 1"), HasSubstr("no time"));
 }
 
 TEST_F(Explain, RefusesWhatItCannotAnswer) {
@@ -93,7 +127,6 @@ TEST_F(Explain, RefusesWhatItCannotAnswer) {
   expect_error("explain --algorithm aes-256-gcm --bytes 1", 1, "does not support aes-256-gcm");
   expect_error("explain --algorithm sha256", 2, "--bytes is required");
   expect_error("explain --algorithm sha256 --bytes 10GB", 2, "at most 256 MiB");
-  expect_error("explain --algorithm rot13 --bytes 1", 2, "choose from");
   expect_error("explain --algorithm aes-128-cbc --bytes 16 --key-bits 256", 2, "128 bits");
   expect_error("explain --algorithm rsa-private --key-bits 0", 2, "--key-bits");
 }
@@ -103,6 +136,22 @@ using Profiles = CommandTest;
 TEST_F(Profiles, ListsTheShippedOnes) {
   EXPECT_THAT(p11emu("profiles"),
               testing::AllOf(HasSubstr("\n  none "), HasSubstr("\n  pci-3des ")));
+}
+
+TEST_F(Profiles, OpensWithItsAnswerAndEndsWithTheSource) {
+  EXPECT_THAT(p11emu("profiles"), testing::ContainsRegex("^[0-9]+ profiles are shipped"));
+  sandbox.write("mine.toml",
+                "description = 'My card'\nsource = 'A leaflet'\n"
+                "[rules.never]\nrefuse = 'CKR_DEVICE_ERROR'");
+  const std::string text = p11emu("profiles mine.toml");
+  EXPECT_THAT(text, testing::StartsWith("mine.toml is a valid profile, with 1 rule: My card.\n"));
+  EXPECT_THAT(text, HasSubstr("Note: The source of mine.toml: A leaflet\n"));
+}
+
+TEST_F(Profiles, ListsTheAlgorithms) {
+  EXPECT_THAT(p11emu("profiles --algorithms --format csv"),
+              HasSubstr("\naes-128-cbc,\"aes-cbc, aes, cipher, default\"\n"));
+  expect_error("profiles --algorithms none", 2, "name none");
 }
 
 TEST_F(Profiles, ChecksAndShowsNamedOnes) {

@@ -63,7 +63,9 @@ TEST_F(Top, CountsRequestsSessionsAndBusyEngines) {
   EXPECT_NEAR(fields.number("/requests_per_second") * window, 3, 1e-6);
   EXPECT_EQ(fields.text("/engines/1/engine"), "rng");
   EXPECT_NEAR(fields.number("/engines/1/utilisation") * window * 2, 0.030, 1e-6);
-  EXPECT_THAT(p11emu("top"), HasSubstr("Requests a second"));
+  EXPECT_THAT(
+      p11emu("top --interval 600s"),
+      testing::ContainsRegex("^The device serves .* busiest engines are .*Requests a second"));
   EXPECT_THAT(p11emu("top --format csv"), HasSubstr("queue_length"));
 }
 
@@ -101,6 +103,22 @@ TEST_F(FaultCommand, TakesUnitsOutAndBringsThemBack) {
   EXPECT_EQ(json("fault list").number("/faults/0/unit"), 2);
   expect_error("fault unplug --unit 3", 1, "there is no unit 3");
   expect_error("fault unplug --unit 1 --process 1", 2, "out for every process");
+}
+
+TEST_F(Top, AndTheListOfFaultsOpenWithTheStateOfTheDevice) {
+  using testing::StartsWith;
+  start("cluster.units = 2");
+  EXPECT_THAT(p11emu("top --interval 1ns"), StartsWith("The device is idle.\n"));
+  EXPECT_THAT(p11emu("fault list"), StartsWith("No fault is armed.\n"));
+  p11emu("fault error --call C_GenerateRandom");
+  EXPECT_EQ(random_bytes(), "CKR_DEVICE_ERROR");
+  EXPECT_THAT(p11emu("fault list"),
+              StartsWith("1 fault is armed. Those listed have struck 1 time.\n"));
+  p11emu("fault unplug --unit 1");
+  EXPECT_THAT(p11emu("top --interval 1ns"),
+              StartsWith("The device is idle. 1 unit is out. 1 fault is armed.\n"));
+  p11emu("fault unplug");
+  EXPECT_THAT(p11emu("top"), StartsWith("The device is unplugged."));
 }
 
 TEST_F(Top, IsLiveOnATerminalUntilQOrCtrlC) {

@@ -42,9 +42,15 @@ TEST_F(Papers, AreChosenByAnAuthor) {
   expect_error("reproduce turing", 2, "gutmann, lindemann-smith");
 }
 
+TEST_F(Papers, TheReportOpensWithHowFarOffThePredictionsAre) {
+  EXPECT_THAT(p11emu("reproduce smith"),
+              testing::StartsWith("1 figure tests the model, which is off by 82.6%.\n"));
+  EXPECT_THAT(p11emu("reproduce menasce"), testing::StartsWith("No figure here tests the model"));
+}
+
 // They end the page.
 TEST_F(Papers, TheManualHasTheResults) {
-  const std::string results = output_of(R"($P11EMU reproduce | sed -E '1,/^  paper /d
+  const std::string results = output_of(R"($P11EMU reproduce | head -n -2 | sed -E '1,/^  paper /d
     /^  /{ s/  +/ | /g; s/^ //; s/$/ |/ }
     s/^Note: /- /; s/^[a-z-]+ \(/- &/')");
   const auto path = source_path("docs/papers.md");

@@ -43,6 +43,11 @@ TEST(Formats, TableOpensWithTheFindingAndEndsWithTheNotes) {
             "Note: Take care.\n");
 }
 
+TEST(Formats, APageOpensWithItsAnswerToo) {
+  const std::string page = render_html(sample());
+  EXPECT_LT(page.find("It works."), page.find("<dt>Token"));
+}
+
 TEST(Formats, TableOpensWithTheVerdictElseWithTheFindingsOfItsSections) {
   const Report first{.name = {"a", "A"}, .findings = {"One."}};
   const Report second{.name = {"b", "B"}, .findings = {"Two."}};

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "clients/module/token_folders.h"
 #include "clients/traces/check/running/descriptor.h"
 #include "common/files/lock.h"
 
@@ -9,14 +10,6 @@ namespace p11emu::clients {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A token's folder has its serial number for a name: see docs/token-format.md.
-bool is_token(const fs::directory_entry& entry) {
-  constexpr std::size_t kSerialDigits = 16;
-  const std::string name = entry.path().filename();
-  return name.size() == kSerialDigits &&
-         name.find_first_not_of("0123456789abcdef") == std::string::npos && entry.is_directory();
-}
 
 void copy_token(const fs::path& from, const fs::path& to) {
   // Takes a writer's turn, so that no change is copied in part.
@@ -43,7 +36,7 @@ void copy_tokens(const fs::path& from, const fs::path& to) try {
     return;
   }
   for (const fs::directory_entry& entry : fs::directory_iterator(from)) {
-    if (is_token(entry)) {
+    if (is_token_folder(from, entry.path().filename())) {
       copy_token(entry, to / entry.path().filename());
     }
   }
@@ -54,10 +47,8 @@ void copy_tokens(const fs::path& from, const fs::path& to) try {
 TokenTimes token_times(const fs::path& folder) {
   TokenTimes times;
   std::error_code missing;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
-    if (is_token(entry)) {
-      times[entry] = last_write_time(entry.path() / "token.db", missing);
-    }
+  for (const fs::path& token : token_folders_in(folder)) {
+    times[token] = last_write_time(token / "token.db", missing);
   }
   return times;
 }

@@ -1,4 +1,4 @@
-#include "clients/traces/explanation.h"
+#include "clients/explain/explanation.h"
 
 #include <fmt/core.h>
 
@@ -68,14 +68,14 @@ Table terms_of(const Breakdown& cost) {
 
 std::string finding_on_cost(const Breakdown& cost, const UnpricedWork& unpriced) {
   if (!unpriced.empty()) {
-    return fmt::format("Its time is unknown: the profile has no cost for {}.{}",
+    return fmt::format("Its time is unknown: the profile has no price for {}.{}",
                        cell_text(unpriced_names(unpriced)),
                        cost.total() == Duration::zero() || !unpriced.only_adds()
                            ? ""
                            : fmt::format(" The rest takes {}.", to_text(cost.total())));
   }
   if (cost.total() == Duration::zero()) {
-    return "The profile gives this operation no cost: it takes as long as the host does.";
+    return "The profile gives this operation no time: it takes as long as the host does.";
   }
   const Term& largest =
       *std::ranges::max_element(kTerms, {}, [&](const Term& term) { return cost.*term.time; });
@@ -96,8 +96,7 @@ std::string note_on_rounds(Algorithm algorithm, const Profile& profile, const Br
   const double at_p99 = std::ceil(std::log(0.01) / std::log(1 - 1 / mean));
   return fmt::format(
       "This is the mean time, for {:g} rounds. A signature that needs one round takes {}, and one "
-      "in "
-      "a hundred takes {} or more.",
+      "in a hundred takes {} or more.",
       mean, to_text(cost.total() + round * (1 - mean)),
       to_text(cost.total() + round * (at_p99 - mean)));
 }

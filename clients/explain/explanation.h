@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "clients/explain/one_operation.h"
 #include "clients/report/report.h"
-#include "clients/traces/one_operation.h"
 #include "emulator/profile.h"
 #include "emulator/trace/traced_call.h"
 

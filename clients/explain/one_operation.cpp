@@ -1,4 +1,4 @@
-#include "clients/traces/one_operation.h"
+#include "clients/explain/one_operation.h"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 #include "clients/measure/steps/step.h"
 #include "clients/module/keys/key_sizes.h"
 #include "common/text/quantity.h"
-#include "common/text/text.h"
 #include "emulator/breakdown.h"
+#include "emulator/config/unknown_algorithm.h"
 
 namespace p11emu::clients {
 namespace {
@@ -21,8 +21,7 @@ Algorithm parse_algorithm(const std::string& name) {
     return algorithm->is_a("post-quantum") ? choose_among(post_quantum_algorithms(), name)
                                            : *algorithm;
   }
-  throw UsageError(fmt::format("{} is not an algorithm; choose from {}", in_quotes(name),
-                               names_of(Algorithm::all())));
+  throw UsageError(unknown_algorithm(name));
 }
 
 }  // namespace
@@ -30,11 +29,12 @@ Algorithm parse_algorithm(const std::string& name) {
 std::vector<Option> OneOperation::options(bool is_required) {
   using Text = const std::string&;
   return {{"--algorithm", "NAME",
-           "Such as sha256, aes-128-cbc, ecdsa-sign, rsa-private or ml-dsa-65-sign",
+           "The kind of work, such as sha256, aes-128-cbc, ecdsa-sign or rsa-private; 'p11emu "
+           "profiles --algorithms' lists them all",
            [this](Text name) { algorithm = parse_algorithm(name); }, is_required},
-          {"--bytes", "SIZE", "The input's size (for public-key algorithms, 32 unless given)",
+          {"--bytes", "SIZE", "The size of the input (default for a public-key algorithm: 32)",
            [this](Text size) { bytes = parse_size(size); }},
-          {"--key-bits", "BITS", "The key's size (default: 2048, or 256 for a curve)",
+          {"--key-bits", "BITS", "The size of the key (default: 2048, or 256 for a curve)",
            [this](Text bits) {
              key_bits = static_cast<std::uint32_t>(parse_count(bits, 1, kMostKeyBits));
            }}};
