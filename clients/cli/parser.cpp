@@ -52,7 +52,9 @@ void declare(CLI::App& app, const Option& option) {
     }
     return true;
   };
-  CLI::Option* declared = app.add_option(option.name, store_all, option.help)
+  // Its messages then call an argument what --help calls it.
+  const std::string& name = is_positional(option) ? option.value : option.name;
+  CLI::Option* declared = app.add_option(name, store_all, option.help)
                               ->type_name(option.value)
                               ->required(option.required);
   if (option.takes_the_rest) {
@@ -137,11 +139,15 @@ std::string unexpected(const std::string& word, const Command& command,
 // CLI11 says "--trace: 1 required FILE missing", or "--trace: At Most 1 required but received 2".
 std::string in_plain_words(const CLI::ArgumentMismatch& error) {
   const std::string text = error.what();
-  const std::string option = split(text, ":").front();
-  return text.ends_with(" missing") ? option + " needs a value"
-         : lower_case(text).find(": at most ") != std::string::npos
-             ? option + " may be given only once"
-             : text;
+  const std::string option(words_of(text, ": ").front());
+  if (text.ends_with(" missing")) {
+    return option + " needs a value";
+  }
+  if (text.ends_with(" flag override")) {
+    return fmt::format("--{} takes no value", option);
+  }
+  const bool is_repeated = lower_case(text).find(": at most ") != std::string::npos;
+  return is_repeated ? option + " may be given only once" : text;
 }
 
 int run(const Command& command, const OutputSettings& output) {

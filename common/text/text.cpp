@@ -19,6 +19,29 @@ const std::ctype<char>& classic_letters() {
   return letters;
 }
 
+// An edit adds, drops or replaces a letter, or swaps two neighbours.
+std::size_t edits_between(std::string_view typed, std::string_view name) {
+  // Each row has the edits from every beginning of `typed` to one beginning of `name`.
+  std::vector<std::size_t> row(typed.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  std::vector<std::size_t> last = row;
+  std::vector<std::size_t> before_last = row;
+  for (std::size_t in_name = 0; in_name < name.size(); ++in_name) {
+    before_last.swap(last);
+    last.swap(row);
+    row[0] = in_name + 1;
+    for (std::size_t at = 0; at < typed.size(); ++at) {
+      const std::size_t replaced = last[at] + (typed[at] == name[in_name] ? 0 : 1);
+      row[at + 1] = std::min({replaced, last[at + 1] + 1, row[at] + 1});
+      if (at > 0 && in_name > 0 && typed[at] == name[in_name - 1] &&
+          typed[at - 1] == name[in_name]) {
+        row[at + 1] = std::min(row[at + 1], before_last[at - 1] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
 }  // namespace
 
 std::string lower_case(std::string_view text) {
@@ -106,24 +129,12 @@ std::string upper_case(std::string_view text) {
 std::string nearest_name(std::string_view text, const std::vector<std::string>& names) {
   constexpr std::size_t kLongestCompared = 64;
   const std::string typed = lower_case(text.substr(0, kLongestCompared));
-  const auto edits_to = [&](const std::string& name) {
-    std::vector<std::size_t> row(typed.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
-    for (const char letter : lower_case(name)) {
-      std::size_t diagonal = row[0]++;
-      for (std::size_t at = 1; at < row.size(); ++at) {
-        const std::size_t replaced = diagonal + (typed[at - 1] == letter ? 0 : 1);
-        diagonal = std::exchange(row[at], std::min({replaced, row[at] + 1, row[at - 1] + 1}));
-      }
-    }
-    return row.back();
-  };
   // Who types "luna" means luna-a790, although "none" takes fewer edits.
   constexpr std::size_t kShortestBeginning = 3;
   const auto distance_to = [&](const std::string& name) {
-    const bool begins_so =
-        typed.size() >= kShortestBeginning && lower_case(name).starts_with(typed);
-    return std::pair(!begins_so, edits_to(name));
+    const std::string lower = lower_case(name);
+    const bool begins_so = typed.size() >= kShortestBeginning && lower.starts_with(typed);
+    return std::pair(!begins_so, edits_between(typed, lower));
   };
   const auto nearest = std::ranges::min_element(names, {}, distance_to);
   return nearest == names.end() ? std::string() : *nearest;

@@ -32,6 +32,8 @@ TEST_F(CommandLine, MisuseIsOneLineAndStatusTwo) {
   expect_error("", 2, "name a command: bench");
   expect_error("trace a.trace b.trace", 2, "\"b.trace\" was not expected; try it as in: p11emu");
   expect_error("token init", 2, "--label is required; try it as in: p11emu token init");
+  expect_error("trace", 2, "FILE is required");
+  expect_error("run --p11-kit=3 -- true", 2, "--p11-kit takes no value");
   expect_error("top --interval", 2, "--interval needs a value");
   expect_error("top --interval 1s --interval 2s", 2, "--interval may be given only once");
   expect_error("bench dual --colour", 2, "see 'p11emu bench dual --help'");
@@ -52,7 +54,7 @@ TEST_F(CommandLine, AMistypedNameGetsTheNearestAndNotAList) {
   expect_error("run --profil=none -- true", 2, "option \"--profil\"; the nearest is --profile");
   expect_error("token init --lable demo", 2, "the nearest is --label");
   expect_error("explain --algorithm sha265 --bytes 1", 2,
-               "and 'p11emu profiles --algorithms' lists them all");
+               "is sha256, and 'p11emu profiles --algorithms' lists them all");
   expect_error("size --algorithm ecdsa-sing --rate 1/s", 2, "the nearest is ecdsa-sign, and");
   expect_error("profiles yubihsm", 1, "the nearest is yubihsm2, and 'p11emu profiles' lists");
   expect_error("profiles luna", 1, "the nearest is luna-a790");
