@@ -121,7 +121,7 @@ TEST_F(Explain, PricesAKeySizeUnderTheConfiguredProfile) {
   EXPECT_DOUBLE_EQ(json("explain --algorithm rsa-private").number("/seconds"), 0.025);
   EXPECT_DOUBLE_EQ(json("explain --algorithm rsa-private --key-bits 1024").number("/seconds"),
                    0.004);
-  EXPECT_THAT(p11emu("explain --algorithm sha1 --bytes 1"), HasSubstr("no time"));
+  EXPECT_THAT(p11emu("explain --algorithm sha1 --bytes 1"), HasSubstr("no price"));
 }
 
 TEST_F(Explain, RefusesWhatItCannotAnswer) {
@@ -144,7 +144,7 @@ TEST_F(Profiles, OpensWithItsAnswerAndEndsWithTheSource) {
   EXPECT_THAT(p11emu("profiles"), testing::ContainsRegex("^[0-9]+ profiles are shipped"));
   sandbox.write("mine.toml",
                 "description = 'My card'\nsource = 'A leaflet'\n"
-                "[rules.never]\nrefuse = 'CKR_DEVICE_ERROR'");
+                "[rules.never]\nwhen.call = 'C_Sign'\nrefuse = 'CKR_DEVICE_ERROR'");
   const std::string text = p11emu("profiles mine.toml");
   EXPECT_THAT(text, testing::StartsWith("mine.toml is a valid profile, with 1 rule: My card.\n"));
   EXPECT_THAT(text, HasSubstr("Note: The source of mine.toml: A leaflet\n"));
