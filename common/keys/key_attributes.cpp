@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 
+#include "common/cryptoki/bytes.h"
 #include "common/keys/post_quantum.h"
 
 namespace p11emu {
@@ -148,8 +149,7 @@ std::optional<CK_KEY_TYPE> key_type_of(const EVP_PKEY& key) {
 
 bool write_domain(const EVP_PKEY& key, const AttributeSink& sink) {
   if (const ParameterSet* set = parameter_set_of(key)) {
-    sink(CKA_PARAMETER_SET,
-         {reinterpret_cast<const std::uint8_t*>(&set->number), sizeof set->number});
+    sink(CKA_PARAMETER_SET, memory_of(set->number));
     return true;
   }
   const auto type = key_type_of(key);

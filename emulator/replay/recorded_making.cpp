@@ -3,15 +3,12 @@
 #include <algorithm>
 
 #include "common/cryptoki/attributes.h"
+#include "common/cryptoki/bytes.h"
 
 namespace p11emu {
 namespace {
 
 using rules::Truth;
-
-ByteView bytes_of_piece(const rules::Assignment::Piece& piece) {
-  return {reinterpret_cast<const std::uint8_t*>(piece.bytes.data()), piece.bytes.size()};
-}
 
 const TracedValue& name_in(const TracedObject& object, CK_ATTRIBUTE_TYPE attribute) {
   return attribute == CKA_ID ? object.id : object.label;
@@ -214,7 +211,7 @@ std::optional<TracedValue> RecordedMaking::value_of(const rules::Assignment& ass
   for (const rules::Assignment::Piece& piece : assignment.pieces) {
     TracedValue part = TracedValue::of_length(piece.number);
     if (piece.kind == Kind::kBytes) {
-      const ByteView bytes = bytes_of_piece(piece);
+      const ByteView bytes = bytes_of_text(piece.bytes);
       if (const auto number = is_number ? value_number(bytes) : std::nullopt) {
         return TracedValue{.form = TracedValue::Form::kNumber, .number = *number};
       }

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <tuple>
 
+#include "common/cryptoki/bytes.h"
+
 namespace p11emu::rules {
 namespace {
 
@@ -84,7 +86,7 @@ bool fits_pattern(std::size_t length, std::string_view pattern, Fits fits) {
 }
 
 bool holds_bytes(const Check& check, ByteView bytes) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view text = text_of_bytes(bytes);
   switch (check.kind) {
     case Check::Kind::kBytes:
       return text == check.text;
@@ -148,8 +150,7 @@ Truth holds_shape(const Check& check, const Fact& fact) {
   const Truth is_zero = has_only(shape, bytes_in(Characters::kZero));
   switch (check.kind) {
     case Check::Kind::kBytes: {
-      const Shape wanted =
-          shape_of({reinterpret_cast<const std::uint8_t*>(check.text.data()), check.text.size()});
+      const Shape wanted = shape_of(bytes_of_text(check.text));
       return wanted.classes != shape.classes || wanted.first != shape.first
                  ? Truth::kNo
                  : std::max(is_zero, Truth::kUnknown);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "common/cryptoki/bytes.h"
 #include "common/cryptoki/mechanisms.h"
 
 namespace p11emu::rules {
@@ -151,9 +152,7 @@ WrapParameter::WrapParameter(CK_MECHANISM_TYPE mechanism, ByteView given,
 }
 
 ByteView WrapParameter::bytes() const {
-  return converted_
-             ? ByteView(reinterpret_cast<const std::uint8_t*>(&*converted_), sizeof *converted_)
-             : given_;
+  return converted_ ? memory_of(*converted_) : given_;
 }
 
 }  // namespace p11emu::rules

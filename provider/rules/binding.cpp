@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "common/cryptoki/attributes.h"
+#include "common/cryptoki/bytes.h"
 #include "provider/rules/stored_objects.h"
 
 namespace p11emu::rules {
@@ -22,8 +23,7 @@ void set_allowed(const Behaviour& behaviour, CK_ULONG value, Draft& draft) {
   std::ranges::sort(allowed);
   allowed.erase(std::ranges::unique(allowed).begin(), allowed.end());
   draft.remove(behaviour.binding->attribute);
-  draft.set(CKA_ALLOWED_MECHANISMS, {reinterpret_cast<const std::uint8_t*>(allowed.data()),
-                                     allowed.size() * sizeof(CK_MECHANISM_TYPE)});
+  draft.set(CKA_ALLOWED_MECHANISMS, memory_of_array<CK_MECHANISM_TYPE>(allowed));
 }
 
 void set_uses(CK_FLAGS uses, CK_OBJECT_CLASS object_class, Draft& key) {

@@ -8,15 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include "common/cryptoki/bytes.h"
 #include "emulator/rules/rule.h"
 #include "provider/interface/arguments.h"
 #include "provider/interface/secret_bytes.h"
 
 namespace p11emu::rules {
-
-inline ByteView bytes_of_text(std::string_view text) {
-  return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
-}
 
 // The first to set or remove an attribute settles it.
 class Draft {
@@ -31,7 +28,7 @@ class Draft {
   void set(CK_ATTRIBUTE_TYPE type, ByteView value);
   template <class Number>
   void set_number(CK_ATTRIBUTE_TYPE type, Number number) {
-    set(type, {reinterpret_cast<const std::uint8_t*>(&number), sizeof number});
+    set(type, memory_of(number));
   }
   // False if it was settled already.
   bool remove(CK_ATTRIBUTE_TYPE type);

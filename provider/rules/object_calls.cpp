@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/cryptoki/bytes.h"
 #include "emulator/rules/tolerance.h"
 #include "provider/rules/binding.h"
 #include "provider/rules/judged_calls.h"
@@ -43,8 +44,7 @@ Status give_bytes(CK_ATTRIBUTE& attribute, ByteView value) {
 }
 
 Status give(CK_ATTRIBUTE& attribute, std::span<const CK_ULONG> numbers) {
-  return give_bytes(attribute,
-                    {reinterpret_cast<const std::uint8_t*>(numbers.data()), numbers.size_bytes()});
+  return give_bytes(attribute, memory_of_array(numbers));
 }
 
 // Empty unless one of the changes reports the attribute.

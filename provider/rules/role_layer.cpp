@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "common/cryptoki/bytes.h"
 #include "common/cryptoki/names.h"
 #include "provider/interface/no_cancellation.h"
 #include "provider/rules/draft.h"

@@ -38,8 +38,4 @@ Result<const char*> tls_prf_hash(CK_MECHANISM_TYPE mechanism);
 Result<SecretBytes> tls_prf(const char* hash, ByteView secret,
                             std::initializer_list<ByteView> label_and_seed, std::size_t size);
 
-inline ByteView text_bytes(std::string_view text) {
-  return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
-}
-
 }  // namespace p11emu::token

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "common/cryptoki/bytes.h"
 #include "provider/token/objects/attribute_rules.h"
 
 namespace p11emu::token {
@@ -14,11 +15,6 @@ struct Allowance {
   std::size_t attributes = 1024;
   std::size_t bytes = std::size_t{64} << 20;
 };
-
-template <class T>
-ByteView bytes_of(std::span<const T> values) {
-  return {reinterpret_cast<const std::uint8_t*>(values.data()), values.size_bytes()};
-}
 
 // The caller's arrays need not be aligned.
 template <class T>
@@ -143,12 +139,12 @@ void AttributeSet::set_flag(CK_ATTRIBUTE_TYPE type, bool value) {
 }
 
 void AttributeSet::set_number(CK_ATTRIBUTE_TYPE type, CK_ULONG value) {
-  set_bytes(type, bytes_of<CK_ULONG>({&value, 1}));
+  set_bytes(type, memory_of(value));
 }
 
 void AttributeSet::set_mechanisms(CK_ATTRIBUTE_TYPE type,
                                   std::span<const CK_MECHANISM_TYPE> value) {
-  set_bytes(type, bytes_of(value));
+  set_bytes(type, memory_of_array(value));
 }
 
 void AttributeSet::erase(CK_ATTRIBUTE_TYPE type) {

@@ -1,5 +1,6 @@
 #include "provider/token/operations/wrapping_cipher.h"
 
+#include "common/cryptoki/bytes.h"
 #include "provider/token/mechanisms/base/nonce.h"
 
 namespace p11emu::token {
@@ -19,27 +20,22 @@ Status make_wraps_nonce(CK_BYTE* nonce, CK_ULONG size, CK_ULONG fixed_bits,
              : generate_nonce(P11EMU_TRY(bytes_at(nonce, size)), fixed_bits, generator, 0);
 }
 
-template <class Structure>
-Status start_with(Operation& cipher, const Structure& parameter) {
-  return cipher.start({reinterpret_cast<const std::uint8_t*>(&parameter), sizeof parameter});
-}
-
 // GCM and CCM also take a structure that has the token make the nonce.
 Status start_plain(Operation& cipher, CK_MECHANISM_TYPE type, bool wraps, ByteView parameter) {
   if (type == CKM_AES_GCM && parameter.size() == sizeof(GcmWrapParameters)) {
     const auto gcm = P11EMU_TRY(parameter_as<GcmWrapParameters>(parameter));
     P11EMU_TRY(wraps ? make_wraps_nonce(gcm.iv, gcm.iv_length, gcm.iv_fixed_bits, gcm.iv_generator)
                      : CKR_OK);
-    return start_with(cipher, CK_GCM_PARAMS{gcm.iv, gcm.iv_length, gcm.iv_length * CHAR_BIT,
-                                            gcm.associated, gcm.associated_length, gcm.tag_bits});
+    return cipher.start(memory_of(CK_GCM_PARAMS{gcm.iv, gcm.iv_length, gcm.iv_length * CHAR_BIT,
+                                            gcm.associated, gcm.associated_length, gcm.tag_bits}));
   }
   if (type == CKM_AES_CCM && parameter.size() == sizeof(CcmWrapParameters)) {
     const auto ccm = P11EMU_TRY(parameter_as<CcmWrapParameters>(parameter));
     P11EMU_TRY(wraps ? make_wraps_nonce(ccm.nonce, ccm.nonce_length, ccm.nonce_fixed_bits,
                                         ccm.nonce_generator)
                      : CKR_OK);
-    return start_with(cipher, CK_CCM_PARAMS{ccm.data_length, ccm.nonce, ccm.nonce_length,
-                                            ccm.associated, ccm.associated_length, ccm.mac_length});
+    return cipher.start(memory_of(CK_CCM_PARAMS{ccm.data_length, ccm.nonce, ccm.nonce_length,
+                                            ccm.associated, ccm.associated_length, ccm.mac_length}));
   }
   return cipher.start(parameter);
 }

@@ -6,6 +6,8 @@
 
 #include <cstring>
 
+#include "common/cryptoki/bytes.h"
+
 namespace p11emu::token {
 namespace {
 
@@ -23,7 +25,7 @@ class PlainHasher final : public Hasher {
   Status finish(std::uint8_t* value) override { return check(Final(value, &context_)); }
 
   [[nodiscard]] ByteView state() const override {
-    return {reinterpret_cast<const std::uint8_t*>(&context_), sizeof context_};
+    return memory_of(context_);
   }
 
   bool restore(ByteView state) override {

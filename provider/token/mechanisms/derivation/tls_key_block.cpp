@@ -2,6 +2,7 @@
 #include <array>
 #include <utility>
 
+#include "common/cryptoki/bytes.h"
 #include "provider/token/crypto/secret_key.h"
 #include "provider/token/mechanisms/base/tls.h"
 #include "provider/token/operations/derivation.h"
@@ -58,7 +59,7 @@ Status derive_tls_key_block(Ivs ivs, const Derivation& derivation) {
   const TlsRandoms randoms = P11EMU_TRY(TlsRandoms::from(given.RandomInfo));
   const SecretBytes block =
       P11EMU_TRY(tls_prf(P11EMU_TRY(tls_prf_hash(given.prfHashMechanism)), derivation.base_value(),
-                         {text_bytes("key expansion"), randoms.server, randoms.client},
+                         {bytes_of_text("key expansion"), randoms.server, randoms.client},
                          2 * (mac_size + key_size + iv_size)));
   ByteView rest = block;
   const auto take = [&](std::size_t size) {

@@ -1,6 +1,7 @@
 // TLS 1.2's premaster and master secrets: RFC 5246, and RFC 7627 for the extended master secret.
 #include <array>
 
+#include "common/cryptoki/bytes.h"
 #include "common/cryptoki/mechanisms.h"
 #include "provider/token/crypto/secret_key.h"
 #include "provider/token/mechanisms/base/dh_secret.h"
@@ -62,7 +63,7 @@ Status derive_master(Exchange exchange, const Derivation& derivation) {
       P11EMU_TRY(parameter_as<CK_TLS12_MASTER_KEY_DERIVE_PARAMS>(derivation.parameter));
   const TlsRandoms randoms = P11EMU_TRY(TlsRandoms::from(given.RandomInfo));
   return create_master(derivation, exchange, given,
-                       {text_bytes("master secret"), randoms.client, randoms.server});
+                       {bytes_of_text("master secret"), randoms.client, randoms.server});
 }
 
 Status derive_extended_master(Exchange exchange, const Derivation& derivation) {
@@ -70,7 +71,7 @@ Status derive_extended_master(Exchange exchange, const Derivation& derivation) {
       P11EMU_TRY(parameter_as<CK_NSS_TLS_EXTENDED_MASTER_KEY_DERIVE_PARAMS>(derivation.parameter));
   const ByteView session_hash = P11EMU_TRY(bytes_at(given.pSessionHash, given.ulSessionHashLen));
   return create_master(derivation, exchange, given,
-                       {text_bytes("extended master secret"), session_hash});
+                       {bytes_of_text("extended master secret"), session_hash});
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // The verify_data of a TLS Finished message. The input is the hash of the handshake.
+#include "common/cryptoki/bytes.h"
 #include "provider/token/mechanisms/base/signing.h"
 #include "provider/token/mechanisms/base/tls.h"
 
@@ -34,7 +35,7 @@ class TlsMac final : public SigningOperation {
   Status sign(ByteView data, ByteSpan signature) override {
     P11EMU_TRY(require(data.size() <= kMaxInputSize, CKR_DATA_LEN_RANGE));
     const auto mac =
-        P11EMU_TRY(tls_prf(hash_name_, master_secret_, {text_bytes(label_), data}, size_));
+        P11EMU_TRY(tls_prf(hash_name_, master_secret_, {bytes_of_text(label_), data}, size_));
     std::ranges::copy(mac, signature.begin());
     return CKR_OK;
   }

@@ -1,6 +1,7 @@
 // Encapsulation with RSA, ECDH and Diffie-Hellman, by way of their encryption or agreement.
 #include <openssl/evp.h>
 
+#include "common/cryptoki/bytes.h"
 #include "provider/token/crypto/curve_key.h"
 #include "provider/token/crypto/finite_field_key.h"
 #include "provider/token/crypto/secret_key.h"
@@ -93,7 +94,7 @@ Status derive_with_peer(const MechanismEntry& agreement, const Derivation& call,
   auto ecdh = P11EMU_TRY(parameter_as<CK_ECDH1_DERIVE_PARAMS>(call.parameter));
   ecdh.pPublicData = const_cast<CK_BYTE*>(peer.data());
   ecdh.ulPublicDataLen = peer.size();
-  derivation.parameter = {reinterpret_cast<const std::uint8_t*>(&ecdh), sizeof ecdh};
+  derivation.parameter = memory_of(ecdh);
   return agreement.derive(derivation);
 }
 
