@@ -1,6 +1,5 @@
 #include "provider/rules/rules_layer.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "provider/rules/appearance.h"
@@ -8,12 +7,6 @@
 
 namespace p11emu::rules {
 namespace {
-
-constexpr std::size_t kRememberedStates = 4096;
-
-std::size_t hash_of_state(ByteView state) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(state.data()), state.size()});
-}
 
 class SessionlessCall final : public Evidence {
  public:
@@ -187,9 +180,7 @@ Status RulesLayer::save(CallScope& scope, const args::GetOperationState& get) {
   P11EMU_TRY(require(!session.ivs[0] && !session.ivs[1], CKR_STATE_UNSAVEABLE));
   P11EMU_TRY(below().handle(scope.call));
   if (!get.state.is_size_query()) {
-    const std::lock_guard lock(mutex_);
-    saved_.emplace_front(hash_of_state(get.state.buffer()), session.running);
-    saved_.resize(std::min(saved_.size(), kRememberedStates));
+    saved_.remember(get.state.buffer(), session.running);
   }
   return CKR_OK;
 }
@@ -197,10 +188,7 @@ Status RulesLayer::save(CallScope& scope, const args::GetOperationState& get) {
 Status RulesLayer::restore(CallScope& scope, const args::SetOperationState& set) {
   P11EMU_TRY(pass_unless_decided(scope, {Function::C_SetOperationState}));
   SessionState& session = *scope.session;
-  const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find(saved_, hash_of_state(set.state),
-                                       [](const auto& each) { return each.first; });
-  session.running = found == saved_.end() ? PerKind<Running>() : found->second;
+  session.running = saved_.recall(set.state);
   session.ivs = {};
   session.active &= CKF_FIND_OBJECTS;
   for_each_kind(~CK_FLAGS{0}, [&](OperationKind kind) {

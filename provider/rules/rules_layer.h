@@ -1,9 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <mutex>
 
+#include "provider/interface/saved_states.h"
 #include "provider/interface/session_states.h"
 #include "provider/rules/live_call.h"
 
@@ -30,12 +30,11 @@ class RulesLayer final : public StackedLayer {
 
   const LiveDevice device_;
   SessionStates<SessionState> sessions_;
-  // Guards the two below.
+  SavedStates<PerKind<Running>> saved_;
+  // Guards `slots_`.
   std::mutex mutex_;
   // Each session holds its slot's state once, so these also count the sessions.
   std::map<CK_SLOT_ID, std::weak_ptr<SlotState>> slots_;
-  // Newest first, by a hash of the state, which is opaque.
-  std::deque<std::pair<std::size_t, PerKind<Running>>> saved_;
 };
 
 }  // namespace p11emu::rules

@@ -1,7 +1,7 @@
 #include "provider/layers/describing/operation_tracker.h"
 
-#include <algorithm>
-#include <string_view>
+#include <array>
+#include <utility>
 
 #include "common/cryptoki/attributes.h"
 #include "common/cryptoki/key_bits.h"
@@ -12,13 +12,8 @@ namespace p11emu {
 namespace {
 
 constexpr std::size_t kIdentifiedPerSession = 32;
-constexpr std::size_t kSavedStates = 4096;
 // Room for a 32768-bit modulus.
 constexpr std::size_t kLongestSizeAttribute = 4096;
-
-std::size_t fingerprint_of(ByteView state) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(state.data()), state.size()});
-}
 
 bool may_free_handles(const Invocation& call) {
   return call.as<args::DestroyObject>() != nullptr || call.as<args::CloseSession>() != nullptr ||
@@ -164,17 +159,13 @@ rules::ObjectFacts OperationTracker::read_size(CK_SESSION_HANDLE session, CK_OBJ
 
 void OperationTracker::remember_saved(CK_SESSION_HANDLE session, ByteView state) {
   if (const auto source = sessions_.lock(session)) {
-    const std::lock_guard lock(saved_mutex_);
-    saved_.push_front({fingerprint_of(state), source->operations});
-    saved_.resize(std::min(saved_.size(), kSavedStates));
+    saved_.remember(state, source->operations);
   }
 }
 
 void OperationTracker::recall_saved(CK_SESSION_HANDLE session, ByteView state) {
   if (const auto target = sessions_.lock(session)) {
-    const std::lock_guard lock(saved_mutex_);
-    const auto found = std::ranges::find(saved_, fingerprint_of(state), &SavedState::fingerprint);
-    target->operations = found == saved_.end() ? PerKind<Keyed>{} : found->operations;
+    target->operations = saved_.recall(state);
   }
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
-#include <mutex>
+#include <vector>
 
 #include "emulator/call.h"
+#include "provider/interface/saved_states.h"
 #include "provider/interface/session_states.h"
 #include "provider/layers/describing/object_tracker.h"
 
@@ -57,11 +57,6 @@ class OperationTracker final : public StackedLayer {
     ByteCount signature_size;
   };
 
-  struct SavedState {
-    std::size_t fingerprint;
-    PerKind<Keyed> operations;
-  };
-
   // Lasts until the session's next one.
   const Keyed& look_up(SessionState& state, CK_SESSION_HANDLE session, CK_MECHANISM_TYPE mechanism,
                        Role role, CK_OBJECT_HANDLE key);
@@ -80,9 +75,7 @@ class OperationTracker final : public StackedLayer {
   SessionStates<SessionState> sessions_;
   // Changes whenever an object handle may have become free for another key.
   std::atomic<std::uint64_t> handle_epoch_ = 0;
-  std::mutex saved_mutex_;
-  // Newest first. A saved state is opaque, so this is how a restored one is recognised.
-  std::deque<SavedState> saved_;
+  SavedStates<PerKind<Keyed>> saved_;
 };
 
 }  // namespace p11emu
