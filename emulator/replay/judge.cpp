@@ -15,24 +15,14 @@ using rules::Truth;
 // token object.
 std::array<std::optional<bool>, 2> token_flags_of(const TracedCall& traced) {
   const auto asked = [&](std::size_t place) { return std::optional(traced.made[place] == 0); };
-  if (traced.result != 0 || traced.call.outcome == Outcome::kSizeQuery) {
+  const Function function = traced.call.function;
+  // It has no handle for a block of keys either.
+  const bool may_be_key_block = function == Function::C_DeriveKey && traced.made[0] == 0;
+  if (traced.result != CKR_OK || traced.call.outcome == Outcome::kSizeQuery ||
+      !rules::makes_objects(function) || may_be_key_block) {
     return {};
   }
-  switch (older_form_of(traced.call.function)) {
-    case Function::C_GenerateKeyPair:
-      return {asked(0), asked(1)};
-    case Function::C_CreateObject:
-    case Function::C_GenerateKey:
-    case Function::C_UnwrapKey:
-    case Function::C_EncapsulateKey:
-    case Function::C_DecapsulateKey:
-      return {asked(0)};
-    case Function::C_DeriveKey:
-      // It has no handle for a block of keys either.
-      return {traced.made[0] != 0 ? asked(0) : std::nullopt};
-    default:
-      return {};
-  }
+  return {asked(0), function == Function::C_GenerateKeyPair ? asked(1) : std::nullopt};
 }
 
 bool is_batched(const Call& call, const TracedCall& traced) {

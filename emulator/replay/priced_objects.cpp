@@ -9,16 +9,11 @@ namespace {
 std::uint32_t token_objects_in(const TracedCall& traced) {
   using enum Function;
   const auto asked = [](const TracedTemplate& given) { return given.flag(CKA_TOKEN); };
+  if (rules::makes_objects(traced.call.function)) {
+    return static_cast<std::uint32_t>(
+        std::ranges::count(traced.templates, std::optional(true), asked));
+  }
   switch (older_form_of(traced.call.function)) {
-    case C_CreateObject:
-    case C_GenerateKey:
-    case C_GenerateKeyPair:
-    case C_UnwrapKey:
-    case C_EncapsulateKey:
-    case C_DecapsulateKey:
-    case C_DeriveKey:
-      return static_cast<std::uint32_t>(
-          std::ranges::count(traced.templates, std::optional(true), asked));
     case C_WrapKey:
       return traced.second_key && traced.second_key->flag(CKA_TOKEN) == true ? 1 : 0;
     case C_CopyObject:
@@ -46,7 +41,7 @@ void PricedObjects::note(TracedCall& traced) {
                                                 : std::nullopt;
   }
   call.token_object = token_objects_in(traced) > 0;
-  if (call.function == Function::C_GenerateKey || call.function == Function::C_GenerateKeyPair) {
+  if (rules::generates_keys(call.function)) {
     call.operation.token_key = call.token_object;
   } else if (call.kind != CallKind::kManagement) {
     call.operation.token_key = traced.key.flag(CKA_TOKEN) == true;
@@ -61,38 +56,24 @@ void PricedObjects::note(TracedCall& traced) {
 void PricedObjects::follow(const TracedCall& traced) {
   using enum Function;
   const Call& call = traced.call;
-  switch (older_form_of(call.function)) {
-    case C_CreateObject:
-    case C_CopyObject:
-    case C_GenerateKey:
-    case C_GenerateKeyPair:
-    case C_UnwrapKey:
-    case C_EncapsulateKey:
-    case C_DecapsulateKey:
-    case C_DeriveKey:
-      if (on_token_) {
-        *on_token_ += token_objects_in(traced);
+  if (rules::makes_objects(call.function) || call.function == C_CopyObject) {
+    if (on_token_) {
+      *on_token_ += token_objects_in(traced);
+    }
+    for (const std::uint64_t handle : traced.made) {
+      // A copy is listed there whichever kind its original is.
+      if (handle != 0 && !(call.function == C_CopyObject && call.token_object)) {
+        sessions_[handle] = call.session;
       }
-      for (const std::uint64_t handle : traced.made) {
-        // A copy is listed there whichever kind its original is.
-        if (handle != 0 && !(call.function == C_CopyObject && call.token_object)) {
-          sessions_[handle] = call.session;
-        }
-      }
-      break;
-    case C_DestroyObject:
-      if (sessions_.erase(traced.object) == 0 && call.token_object && on_token_ > 0U) {
-        --*on_token_;
-      }
-      break;
-    case C_CloseSession:
-      std::erase_if(sessions_, [&](const auto& each) { return each.second == call.session; });
-      break;
-    case C_CloseAllSessions:
-      sessions_.clear();
-      break;
-    default:
-      break;
+    }
+  } else if (call.function == C_DestroyObject) {
+    if (sessions_.erase(traced.object) == 0 && call.token_object && on_token_ > 0U) {
+      --*on_token_;
+    }
+  } else if (call.function == C_CloseSession) {
+    std::erase_if(sessions_, [&](const auto& each) { return each.second == call.session; });
+  } else if (call.function == C_CloseAllSessions) {
+    sessions_.clear();
   }
 }
 

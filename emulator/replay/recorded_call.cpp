@@ -72,13 +72,6 @@ Fact fact_of_stored(const TracedObject& object, const rules::Selector& selector,
   return fact.form == Fact::Form::kAbsent && is_missing ? Fact() : fact;
 }
 
-bool has_repeats(const TracedTemplate& given) {
-  std::vector<CK_ATTRIBUTE_TYPE> types;
-  std::ranges::transform(given.attributes, std::back_inserter(types), &TracedAttribute::type);
-  std::ranges::sort(types);
-  return std::ranges::adjacent_find(types) != types.end();
-}
-
 // A call, or the second half of one: of a dual call, an encrypt-then-MAC or a key pair.
 class RecordedHalf final : public rules::Evidence {
  public:
@@ -174,7 +167,7 @@ class RecordedHalf final : public rules::Evidence {
     }
     const TracedTemplate& given = circumstances_.traced->templates[half()];
     return selector.topic == Topic::kAttributeValue ? stated(given, selector)
-           : selector.topic == Topic::kRepeated     ? Fact::of(has_repeats(given))
+           : selector.topic == Topic::kRepeated     ? Fact::of(rules::has_repeats(given.attributes))
            : rules::changes_stored(function)
                ? fact_of_stored(circumstances_.traced->key, selector, behaviour_, 0)
                : fact_of_object(making->facts(half()), selector.topic, behaviour_, 0);

@@ -1,9 +1,11 @@
 // What rules need to know about an object, live or in a trace.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "emulator/rules/behaviour.h"
 #include "emulator/rules/evidence.h"
@@ -43,6 +45,14 @@ Fact fact_of_object(const ObjectFacts& facts, Topic topic, const Behaviour& beha
 constexpr bool generates_keys(Function function) {
   return function == Function::C_GenerateKey || function == Function::C_GenerateKeyPair;
 }
+// Whether it makes new objects from its templates, which a copy does not.
+constexpr bool makes_objects(Function function) {
+  using enum Function;
+  return generates_keys(function) || function == C_CreateObject || function == C_DeriveKey ||
+         older_form_of(function) == C_UnwrapKey || function == C_EncapsulateKey ||
+         function == C_DecapsulateKey;
+}
+
 // Whether its template is about an object that exists.
 constexpr bool changes_stored(Function function) {
   return function == Function::C_CopyObject || function == Function::C_SetAttributeValue;
@@ -50,6 +60,17 @@ constexpr bool changes_stored(Function function) {
 constexpr bool is_key_class(CK_OBJECT_CLASS object_class) {
   return object_class == CKO_PUBLIC_KEY || object_class == CKO_PRIVATE_KEY ||
          object_class == CKO_SECRET_KEY;
+}
+
+// Whether a template, live or in a trace, has some attribute more than once.
+bool has_repeats(const auto& attributes) {
+  std::vector<CK_ATTRIBUTE_TYPE> types;
+  types.reserve(attributes.size());
+  for (const auto& attribute : attributes) {
+    types.push_back(attribute.type);
+  }
+  std::ranges::sort(types);
+  return std::ranges::adjacent_find(types) != types.end();
 }
 
 // An object, as the counters see it.

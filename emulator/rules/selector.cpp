@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/cryptoki/attributes.h"
+#include "emulator/rules/object_facts.h"
 
 namespace p11emu::rules {
 namespace {
@@ -131,8 +132,11 @@ struct CallGroups {
     steps = steps | set_of({C_DigestEncryptUpdate, C_DecryptDigestUpdate, C_SignEncryptUpdate,
                             C_DecryptVerifyUpdate});
     generate = set_of({C_GenerateKey, C_GenerateKeyPair});
-    make = generate | set_of({C_CreateObject, C_UnwrapKey, C_DeriveKey, C_UnwrapKeyAuthenticated,
-                              C_EncapsulateKey, C_DecapsulateKey});
+    for (const Function function : all_functions()) {
+      if (makes_objects(function)) {
+        make.insert(function);
+      }
+    }
     change = set_of({C_CopyObject, C_SetAttributeValue});
     random = set_of({C_GenerateRandom, C_SeedRandom});
     login = set_of({C_Login, C_LoginUser});

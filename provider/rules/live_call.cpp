@@ -28,13 +28,6 @@ Fact attribute_fact(CK_ATTRIBUTE_TYPE type, Template attributes) {
   return found == nullptr ? Fact::absent() : attribute_fact(type, value_bytes(*found));
 }
 
-bool has_repeats(Template attributes) {
-  std::vector<CK_ATTRIBUTE_TYPE> types;
-  std::ranges::transform(attributes, std::back_inserter(types), &CK_ATTRIBUTE::type);
-  std::ranges::sort(types);
-  return std::ranges::adjacent_find(types) != types.end();
-}
-
 // One bit for each OperationKind, which begins as Underway does.
 std::uint64_t kinds_in(CK_FLAGS active) {
   std::uint64_t kinds = 0;

@@ -5,12 +5,13 @@
 #include <variant>
 
 #include "common/cryptoki/attributes.h"
+#include "provider/layers/describing/new_objects.h"
 #include "provider/rules/stored_objects.h"
 
 namespace p11emu {
 namespace {
 
-// One overload for each kind of call that makes an object or is about one.
+// Whether a call makes a token object, or is about one.
 struct TokenObjectTest {
   [[nodiscard]] bool is_stored(CK_OBJECT_HANDLE object) const {
     return is_token_object(back_end, session, object).value_or(false);
@@ -20,36 +21,20 @@ struct TokenObjectTest {
     const std::optional<bool> asked = token_flag_in(copy.changes);
     return asked ? *asked : is_stored(copy.original);
   }
-  bool operator()(const args::GenerateKeyPair& pair) const {
-    return token_flag_in(pair.public_attributes) == true ||
-           token_flag_in(pair.private_attributes) == true;
-  }
-  bool operator()(const args::CreateObject& call) const {
-    return token_flag_in(call.attributes) == true;
-  }
-  bool operator()(const args::GenerateKey& call) const {
-    return token_flag_in(call.attributes) == true;
-  }
-  bool operator()(const args::UnwrapKey& call) const {
-    return token_flag_in(call.attributes) == true;
-  }
-  bool operator()(const args::EncapsulateKey& call) const {
-    return token_flag_in(call.attributes) == true;
-  }
-  bool operator()(const args::DecapsulateKey& call) const {
-    return token_flag_in(call.attributes) == true;
-  }
-  bool operator()(const args::DeriveKey& call) const {
-    return token_flag_in(call.attributes) == true;
-  }
   bool operator()(const args::WrapKey& wrap) const { return is_stored(wrap.key); }
   bool operator()(const args::DestroyObject& call) const { return is_stored(call.object); }
   bool operator()(const args::GetObjectSize& call) const { return is_stored(call.object); }
   bool operator()(const args::GetAttributes& call) const { return is_stored(call.object); }
   bool operator()(const args::SetAttributes& call) const { return is_stored(call.object); }
   template <class Other>
-  bool operator()(const Other& /*arguments*/) const {
-    return false;
+  bool operator()([[maybe_unused]] const Other& arguments) const {
+    if constexpr (requires { new_objects_of(arguments); }) {
+      const NewObjects made = new_objects_of(arguments);
+      return std::ranges::any_of(made.given(),
+                                 [](Template given) { return token_flag_in(given) == true; });
+    } else {
+      return false;
+    }
   }
 
   Layer& back_end;

@@ -1,30 +1,16 @@
 #include "provider/layers/faults/stale_handles.h"
 
 #include <algorithm>
-#include <array>
 #include <concepts>
-#include <cstring>
 
 #include "provider/interface/batch.h"
-#include "provider/layers/describing/operation_names.h"
+#include "provider/layers/describing/new_objects.h"
 
 namespace p11emu {
 namespace {
 
 template <class Args, class... Any>
 concept OneOf = (std::same_as<Args, Any> || ...);
-
-// The parameters of all mechanisms that derive a key block begin alike.
-std::array<CK_OBJECT_HANDLE, 4> keys_in_parameter(const Mechanism& mechanism) {
-  CK_SSL3_KEY_MAT_PARAMS parameter{};
-  if (derives_key_block(mechanism.type) && mechanism.parameter.size() >= sizeof parameter) {
-    std::memcpy(&parameter, mechanism.parameter.data(), sizeof parameter);
-  }
-  const CK_SSL3_KEY_MAT_OUT keys = parameter.pReturnedKeyMaterial == nullptr
-                                       ? CK_SSL3_KEY_MAT_OUT{}
-                                       : *parameter.pReturnedKeyMaterial;
-  return {keys.hClientMacSecret, keys.hServerMacSecret, keys.hClientKey, keys.hServerKey};
-}
 
 }  // namespace
 
@@ -72,27 +58,13 @@ Status StaleHandles::check(const Arguments& arguments) {
 void StaleHandles::note_results(const Arguments& arguments) {
   std::visit(
       [this]<class Args>(const Args& given) {
-        using namespace args;
-        if constexpr (OneOf<Args, Find>) {
+        if constexpr (OneOf<Args, args::Find>) {
           for (const CK_OBJECT_HANDLE found :
                given.objects.first(std::min(given.found, given.objects.size()))) {
             note(found);
           }
-        } else if constexpr (OneOf<Args, CreateObject>) {
-          note(given.object);
-        } else if constexpr (OneOf<Args, CopyObject>) {
-          note(given.copy);
-        } else if constexpr (OneOf<Args, GenerateKey, UnwrapKey, EncapsulateKey, DecapsulateKey>) {
-          note(given.key);
-        } else if constexpr (OneOf<Args, GenerateKeyPair>) {
-          note(given.public_key);
-          note(given.private_key);
-        } else if constexpr (OneOf<Args, DeriveKey>) {
-          if (given.key != nullptr && !derives_key_block(given.mechanism.type)) {
-            note(*given.key);
-          }
-          std::ranges::for_each(keys_in_parameter(given.mechanism),
-                                [this](auto key) { note(key); });
+        } else if constexpr (requires { new_objects_of(given); }) {
+          new_objects_of(given).for_each_handle([this](CK_OBJECT_HANDLE made) { note(made); });
         }
       },
       arguments);
