@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/cryptoki/attributes.h"
+#include "common/cryptoki/key_uses.h"
 
 namespace p11emu {
 namespace {
@@ -20,20 +21,7 @@ Consequence fails_if(const HeldObject& object, CK_ATTRIBUTE_TYPE flag, bool valu
 }
 
 std::optional<CK_ATTRIBUTE_TYPE> permission_for(CK_FLAGS use) {
-  constexpr auto kPermissions = std::to_array<std::pair<CK_FLAGS, CK_ATTRIBUTE_TYPE>>({
-      {CKF_ENCRYPT | CKF_MESSAGE_ENCRYPT, CKA_ENCRYPT},
-      {CKF_DECRYPT | CKF_MESSAGE_DECRYPT, CKA_DECRYPT},
-      {CKF_SIGN | CKF_MESSAGE_SIGN, CKA_SIGN},
-      {CKF_VERIFY | CKF_MESSAGE_VERIFY, CKA_VERIFY},
-      {CKF_SIGN_RECOVER, CKA_SIGN_RECOVER},
-      {CKF_VERIFY_RECOVER, CKA_VERIFY_RECOVER},
-      {CKF_WRAP, CKA_WRAP},
-      {CKF_UNWRAP, CKA_UNWRAP},
-      {CKF_DERIVE, CKA_DERIVE},
-      {CKF_ENCAPSULATE, CKA_ENCAPSULATE},
-      {CKF_DECAPSULATE, CKA_DECAPSULATE},
-  });
-  for (const auto& [uses, attribute] : kPermissions) {
+  for (const auto& [attribute, uses] : kUsePermissions) {
     if ((uses & use) != 0) {
       return attribute;
     }

@@ -2,34 +2,16 @@
 
 #include <array>
 
+#include "common/cryptoki/key_uses.h"
 #include "provider/token/objects/disclosure.h"
 
 namespace p11emu::token {
 namespace {
 
-struct Use {
-  CK_ATTRIBUTE_TYPE attribute;
-  CK_FLAGS flags;
-};
-
-constexpr auto kUses = std::to_array<Use>({
-    {CKA_ENCRYPT, CKF_ENCRYPT | CKF_MESSAGE_ENCRYPT},
-    {CKA_DECRYPT, CKF_DECRYPT | CKF_MESSAGE_DECRYPT},
-    {CKA_SIGN, CKF_SIGN | CKF_MESSAGE_SIGN},
-    {CKA_VERIFY, CKF_VERIFY | CKF_MESSAGE_VERIFY},
-    {CKA_SIGN_RECOVER, CKF_SIGN_RECOVER},
-    {CKA_VERIFY_RECOVER, CKF_VERIFY_RECOVER},
-    {CKA_WRAP, CKF_WRAP},
-    {CKA_UNWRAP, CKF_UNWRAP},
-    {CKA_DERIVE, CKF_DERIVE},
-    {CKA_ENCAPSULATE, CKF_ENCAPSULATE},
-    {CKA_DECAPSULATE, CKF_DECAPSULATE},
-});
-
 CK_FLAGS uses_of(const AttributeSet& attributes) {
   CK_FLAGS uses = 0;
-  for (const Use& use : kUses) {
-    uses |= attributes.flag(use.attribute) ? use.flags : 0;
+  for (const UsePermission& permission : kUsePermissions) {
+    uses |= attributes.flag(permission.attribute) ? permission.uses : 0;
   }
   return uses;
 }
