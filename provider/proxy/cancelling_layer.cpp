@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "provider/interface/hidden_session.h"
 #include "provider/interface/secret_bytes.h"
-#include "provider/proxy/hidden_session.h"
 
 namespace p11emu {
 
@@ -170,7 +170,7 @@ Status CancellingLayer::send(const Invocation& call, CK_SESSION_HANDLE home) {
 // Until the session is diverted, both hidden ones are CK_INVALID_HANDLE, which stands for it.
 Status CancellingLayer::prepare(const Invocation& call, const Session& routes,
                                 CK_SESSION_HANDLE& hidden) {
-  return routes->diverted ? open_hidden_session(below(), call, routes.slot(), hidden) : CKR_OK;
+  return routes->diverted ? ensure_hidden_session(below(), call, routes.slot(), hidden) : CKR_OK;
 }
 
 }  // namespace p11emu

@@ -4,7 +4,7 @@
 
 #include "provider/interface/batch.h"
 #include "provider/interface/dual_step.h"
-#include "provider/proxy/hidden_session.h"
+#include "provider/interface/hidden_session.h"
 
 namespace p11emu {
 namespace {
@@ -89,7 +89,7 @@ Status SecondSessionLayer::begin(const Invocation& call, OperationKind kind, con
   Status status = send(call, *pair, flag);
   if (status == CKR_OPERATION_ACTIVE && idle &&
       std::ranges::count(kDualPairs, pair->active | flag) != 0) {
-    P11EMU_TRY(open_hidden_session(below(), call, pair.slot(), pair->second));
+    P11EMU_TRY(ensure_hidden_session(below(), call, pair.slot(), pair->second));
     pair->on_second |= flag;
     status = send(call, *pair, flag);
   }

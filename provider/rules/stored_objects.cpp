@@ -3,6 +3,7 @@
 #include <array>
 
 #include "common/cryptoki/attributes.h"
+#include "provider/interface/hidden_session.h"
 #include "provider/rules/binding.h"
 
 namespace p11emu::rules {
@@ -107,20 +108,13 @@ std::optional<std::vector<CK_OBJECT_HANDLE>> find_objects(Layer& token, CK_SESSI
 Census::Census(Layer& back_end, SharedLock& turn, CK_SLOT_ID slot, bool read_write)
     : back_end_(back_end), turn_(turn, kLongestMaking) {
   const CK_FLAGS flags = CKF_SERIAL_SESSION | (read_write ? CKF_RW_SESSION : 0);
-  if (!back_end
-           .handle({Function::C_OpenSession, CK_INVALID_HANDLE,
-                    args::OpenSession{slot, flags, session_}})
-           .ok()) {
-    session_ = CK_INVALID_HANDLE;
-  }
+  const Result<CK_SESSION_HANDLE> opened = open_hidden_session(back_end, slot, flags);
+  session_ = opened.ok() ? opened.value() : CK_INVALID_HANDLE;
 }
 
 Census::~Census() {
-  if (session_ == CK_INVALID_HANDLE) {
-    return;
-  }
   try {
-    static_cast<void>(back_end_.handle({Function::C_CloseSession, session_, args::CloseSession{}}));
+    close_hidden_session(back_end_, session_);
   } catch (const std::bad_alloc&) {
     // The session then lasts until C_Finalize.
     session_ = CK_INVALID_HANDLE;

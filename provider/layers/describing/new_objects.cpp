@@ -2,10 +2,14 @@
 
 #include <cstring>
 
-#include "provider/layers/describing/operation_names.h"
-
 namespace p11emu {
 namespace {
+
+// These derive four keys, give them in their parameter, and leave the call's handle as it was.
+constexpr bool derives_key_block(CK_MECHANISM_TYPE mechanism) {
+  return mechanism == CKM_SSL3_KEY_AND_MAC_DERIVE || mechanism == CKM_TLS_KEY_AND_MAC_DERIVE ||
+         mechanism == CKM_TLS12_KEY_AND_MAC_DERIVE || mechanism == CKM_TLS12_KEY_SAFE_DERIVE;
+}
 
 void for_each_of_key_block(ByteView parameter, const std::function<void(CK_OBJECT_HANDLE)>& visit) {
   // That of TLS 1.2 begins alike.

@@ -1,7 +1,7 @@
 #include "provider/layers/describing/object_tracker.h"
 
+#include "provider/interface/hidden_session.h"
 #include "provider/layers/describing/new_objects.h"
-#include "provider/proxy/hidden_session.h"
 
 namespace p11emu {
 namespace {
@@ -144,19 +144,17 @@ std::optional<Inventory> ObjectTracker::take_inventory(CK_SESSION_HANDLE session
   const CK_SLOT_ID slot = token->slot;
   lock.unlock();
 
-  // The program's session may be in the middle of a search. This one is of the same kind, since a
-  // read-only one would keep the security officer out.
   CK_SESSION_INFO info{};
-  CK_SESSION_HANDLE own = CK_INVALID_HANDLE;
-  if (!below().handle({Function::C_GetSessionInfo, session, args::GetSessionInfo{info}}).ok() ||
-      !below()
-           .handle({Function::C_OpenSession, CK_INVALID_HANDLE,
-                    args::OpenSession{slot, info.flags, own}})
-           .ok()) {
+  if (!below().handle({Function::C_GetSessionInfo, session, args::GetSessionInfo{info}}).ok()) {
     return std::nullopt;
   }
-  const auto handles = find_token_objects(below(), own);
-  close_hidden_session(below(), own);
+  // The program's session may be in the middle of a search.
+  const Result<CK_SESSION_HANDLE> own = open_hidden_session(below(), slot, info.flags);
+  if (!own.ok()) {
+    return std::nullopt;
+  }
+  const auto handles = find_token_objects(below(), own.value());
+  close_hidden_session(below(), own.value());
   if (!handles) {
     return std::nullopt;
   }
