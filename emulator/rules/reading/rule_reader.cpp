@@ -4,109 +4,17 @@
 
 #include <algorithm>
 
-#include "common/cryptoki/attributes.h"
 #include "common/text/text.h"
+#include "emulator/rules/reading/assignments.h"
 #include "emulator/rules/reading/conditions.h"
+#include "emulator/rules/reading/covered_calls.h"
 #include "emulator/rules/tolerance.h"
 
 namespace p11emu::rules {
 namespace {
 
 constexpr std::size_t kMostSelectors = 64;
-constexpr std::int64_t kMostRandomBytes = 1024;
 constexpr std::int64_t kLongestIv = 256;
-
-using Piece = Assignment::Piece;
-
-template <class Number>
-std::string in_memory(Number number) {
-  return {reinterpret_cast<const char*>(&number), sizeof number};
-}
-
-std::string big_endian(std::uint64_t number) {
-  std::string bytes;
-  for (; number != 0 || bytes.empty(); number >>= 8) {
-    bytes.insert(bytes.begin(), static_cast<char>(number));
-  }
-  return bytes;
-}
-
-// Text in which {CKA_LABEL} and {CKA_ID:hex} stand for attributes.
-std::vector<Piece> pieces_of(Value value, const Vocabulary& names) {
-  constexpr std::size_t kMostPieces = 16;
-  const std::string text = value.text();
-  const std::string upper = upper_case(text);
-  std::vector<Piece> pieces;
-  for (std::size_t next = 0; next < text.size();) {
-    const std::size_t open = upper.find("{CKA_", next);
-    pieces.push_back({.bytes = text.substr(next, open - next)});
-    if (open == std::string::npos) {
-      break;
-    }
-    const std::size_t close = text.find('}', open);
-    const auto parts = split(upper.substr(open + 1, close - open - 1), ":");
-    if (close == std::string::npos || parts.size() > 2 ||
-        (parts.size() == 2 && parts[1] != "HEX") || pieces.size() > 2 * kMostPieces) {
-      value.expected(
-          fmt::format("text with up to {} of {{CKA_LABEL}} or {{CKA_ID:hex}}", kMostPieces));
-    }
-    pieces.push_back(
-        {.kind = parts.size() == 2 ? Piece::Kind::kAttributeInHex : Piece::Kind::kAttribute,
-         .number = names.matching(value, "CKA", parts[0]).front()});
-    next = close + 1;
-  }
-  return pieces;
-}
-
-void read_bytes(Value value, const Vocabulary& names, Assignment& assignment) {
-  std::vector<Piece>& pieces = assignment.pieces;
-  if (value.is_integer()) {
-    pieces = {{.bytes = big_endian(value.integer(0, INT64_MAX))}};
-    return;
-  }
-  if (!value.is_table()) {
-    pieces = pieces_of(value, names);
-    return;
-  }
-  int forms = 0;
-  const auto take = [&](std::vector<Piece> read) {
-    pieces = std::move(read);
-    ++forms;
-  };
-  value.read({
-      {"text", [&](Value v) { take(pieces_of(v, names)); }},
-      {"hex", [&](Value v) { take({{.bytes = read_hex(v)}}); }},
-      {"random",
-       [&](Value v) {
-         take({{Piece::Kind::kRandom, "", static_cast<CK_ULONG>(v.integer(1, kMostRandomBytes))}});
-       }},
-      {"first", [&](Value v) { assignment.most_bytes = v.integer(0, INT32_MAX); }},
-  });
-  if (forms != 1) {
-    value.fail("expected one of the keys text, hex and random");
-  }
-}
-
-Assignment read_assignment(Value value, CK_ATTRIBUTE_TYPE type, bool is_forced,
-                           const Vocabulary& names) {
-  Assignment assignment{.attribute = type, .is_forced = is_forced};
-  const SelectorSpelling spelling = spelling_of({Subject::kMade, Topic::kAttributeValue, type});
-  const auto add = [&](auto number) { assignment.pieces.push_back({.bytes = in_memory(number)}); };
-  const bool is_open = spelling.domain == Domain::kAny;
-  if (attribute_form(type) == AttributeForm::kMechanisms) {
-    std::ranges::for_each(names.constants(value, "CKM"), add);
-  } else if (spelling.domain == Domain::kConstant) {
-    add(names.constant(value, spelling.words));
-  } else if (spelling.domain == Domain::kNumber || (is_open && value.is_integer())) {
-    add(static_cast<CK_ULONG>(value.integer(0, UINT32_MAX)));
-  } else if (spelling.domain == Domain::kFlag ||
-             (is_open && !value.is_text() && !value.is_table())) {
-    add(static_cast<CK_BBOOL>(value.flag()));
-  } else {
-    read_bytes(value, names, assignment);
-  }
-  return assignment;
-}
 
 Clause clause_of(Selection selection) {
   Clause clause{selection.named.value_or(FunctionSet::all()), std::move(selection.conditions)};
@@ -153,7 +61,7 @@ class RuleReader {
     });
     rule_.code_known = code_known.value_or(rule_.provenance.known);
     check_shape();
-    narrow_calls();
+    rule_.when.calls = calls_covered_by(rule_, /*names_its_calls=*/named_.has_value());
     return std::move(rule_);
   }
 
@@ -189,7 +97,7 @@ class RuleReader {
     }
   }
 
-  // The second would tell the program that its operation goes on, and how much room to make.
+  // CKR_BUFFER_TOO_SMALL would tell the program that its operation goes on.
   static CK_RV ending_code(Value at, CK_RV code) {
     if (code == CKR_OK || code == CKR_BUFFER_TOO_SMALL) {
       at.expected("a code that ends the call");
@@ -223,8 +131,7 @@ class RuleReader {
       for (const CK_ATTRIBUTE_TYPE type : names_.matching(member, "CKA", member.key())) {
         const Assignment& read =
             rule_.reported.emplace_back(read_assignment(member, type, true, names_));
-        if (std::ranges::any_of(
-                read.pieces, [](const Piece& each) { return each.kind != Piece::Kind::kBytes; })) {
+        if (std::ranges::any_of(read.pieces, [](const Assignment::Piece& each) { return each.kind != Assignment::Piece::Kind::kBytes; })) {
           member.expected("a value that is always the same");
         }
       }
@@ -330,62 +237,6 @@ class RuleReader {
       }
     });
     return asks;
-  }
-
-  // To those that have its selectors and can take its effect.
-  void narrow_calls() {
-    FunctionSet& calls = rule_.when.calls;
-    FunctionSet alternatives = rule_.when_any.empty() ? FunctionSet::all() : FunctionSet();
-    for (const Clause& clause : rule_.when_any) {
-      alternatives = alternatives | clause.calls;
-    }
-    calls = calls & alternatives;
-    if (rule_.code == CKR_OK) {
-      calls = calls & calls_that_can_be_ignored();
-    } else if (rule_.is_late) {
-      calls = calls & calls_that_can_fail_late();
-    } else if (!rule_.tolerances.empty()) {
-      FunctionSet possible;
-      for (const Tolerance mistake : rule_.tolerances) {
-        possible = possible | calls_with(mistake);
-      }
-      calls = calls & possible;
-    } else if (!rule_.code && !rule_.is_unknown && rule_.recodings.empty()) {
-      calls = calls &
-              ((rule_.changes_template() ? calls_with_templates() : FunctionSet()) |
-               (rule_.also_destroy ? set_of({Function::C_DestroyObject}) : FunctionSet()) |
-               (rule_.makes_public_key ? set_of({Function::C_CreateObject}) : FunctionSet()) |
-               (rule_.makes_eddsa_pure ? set_of({Function::C_SignInit, Function::C_VerifyInit})
-                                       : FunctionSet()) |
-               (rule_.reported.empty() ? FunctionSet() : set_of({Function::C_GetAttributeValue})) |
-               (rule_.iv ? calls_that_take_an_iv() : FunctionSet()));
-    }
-    if (!named_) {
-      calls = calls & ~left_out_unless_named();
-    }
-  }
-
-  // A rule about templates is seldom meant for the calls that read or change a stored object.
-  [[nodiscard]] FunctionSet left_out_unless_named() const {
-    bool is_about_template = rule_.changes_template();
-    bool counts = false;
-    const auto note = [&](const Clause& clause) {
-      for (const Condition& condition : clause.conditions) {
-        is_about_template = is_about_template || condition.selector.subject == Subject::kMade;
-        counts = counts || counts_objects(condition.selector.topic);
-      }
-    };
-    note(rule_.when);
-    std::ranges::for_each(rule_.when_any, note);
-    FunctionSet left_out;
-    if (is_about_template) {
-      left_out.insert(Function::C_GetAttributeValue);
-      left_out.insert(Function::C_SetAttributeValue);
-      if (!counts) {
-        left_out.insert(Function::C_CopyObject);
-      }
-    }
-    return left_out;
   }
 
   const TomlValue& table_;
