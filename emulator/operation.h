@@ -9,7 +9,7 @@ namespace p11emu {
 // Wrapping and encapsulating count as encrypting, and their inverses as decrypting.
 Operation operation_of(CK_MECHANISM_TYPE mechanism, Role role);
 
-// The function that takes all of a role's input, or a part of it for kUpdate.
+// For kInit and kUpdate, a role's function of that kind. Otherwise the one that takes all input.
 Function function_of(CallKind kind, Role role);
 
 Operation with_key_bits(Operation operation, std::uint32_t key_bits);

@@ -8,7 +8,7 @@ namespace {
 constexpr OperationSet kCoalesced = operations::kDigest | operations::kSign | operations::kVerify;
 
 bool asks_size(const TracedCall& traced) {
-  return traced.result == 0 ? traced.call.outcome == Outcome::kSizeQuery : traced.detail == 1;
+  return traced.result == CKR_OK ? traced.call.outcome == Outcome::kSizeQuery : traced.detail == kFailedSizeQuery;
 }
 
 std::optional<Interruption> interruption_by(const TracedCall& traced) {
@@ -29,7 +29,7 @@ void Gatherer::pass(const TracedCall& traced, std::vector<Call>& sent) {
   const Function function = traced.call.function;
   logouts_ += function == Function::C_Logout ? 1 : 0;
   const auto session = sessions_.find(traced.call.session);
-  const bool starts_afresh = traced.result == 0 && (function == Function::C_CloseSession ||
+  const bool starts_afresh = traced.result == CKR_OK && (function == Function::C_CloseSession ||
                                                     function == Function::C_OpenSession ||
                                                     function == Function::C_SetOperationState);
   if (traced.call.kind == CallKind::kInit) {
@@ -45,7 +45,7 @@ void Gatherer::pass(const TracedCall& traced, std::vector<Call>& sent) {
 
 void Gatherer::begin(const TracedCall& traced) {
   const Call& call = traced.call;
-  if (traced.result != 0 || (traced.uses & kCoalesced) == 0) {
+  if (traced.result != CKR_OK || (traced.uses & kCoalesced) == 0) {
     return;
   }
   Gatherings& gatherings = sessions_[call.session];

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "emulator/operation.h"
+#include "emulator/replay/recorded_destruction.h"
 
 namespace p11emu {
 namespace {
@@ -163,7 +164,7 @@ Decision Judge::decide(std::size_t process, const Call& call, const TracedCall& 
   }
   add_consequence(of, decision);
   if (call.function == Function::C_DestroyObject && traced.result == CKR_OK && of.key != nullptr) {
-    destroy(of, decision);
+    follow_destruction(*of.token, of.viewer, *of.key, decision);
   }
   if (is_of_operation(call) && call.outcome != Outcome::kRefused) {
     bool& is_refused = of.session.running(call.operation.role).is_refused;
@@ -221,7 +222,7 @@ void Judge::note_circumstances(Case& of) {
       own.sessions.advance(session.running(call.second.role), call);
     }
   } else if (call.function == C_OpenSession) {
-    const std::uint32_t refused = traced.result != 0 ? 1 : 0;
+    const std::uint32_t refused = traced.result != CKR_OK ? 1 : 0;
     known.sessions = sessions_.count() + refused;
     known.own_sessions = sessions_.count_of(of.process) + refused;
     known.access = access_asked_by(traced);
@@ -292,8 +293,7 @@ Decision Judge::decide_batched(const Call& call, const Circumstances& circumstan
     if (operation->role == Role::kOther) {
       continue;
     }
-    const auto init =
-        static_cast<Function>(number_of(function_of(CallKind::kSingle, operation->role)) - 1);
+    const Function init = function_of(CallKind::kInit, operation->role);
     const Decision begun = decide_recorded(
         rulebook_, {.function = init, .kind = CallKind::kInit, .operation = *operation},
         circumstances);
@@ -327,45 +327,6 @@ Decision Judge::decide_making(Case& of) {
     of.session.has_made_objects = true;
   }
   return decision;
-}
-
-void Judge::destroy(Case& of, const Decision& decision) const {
-  HeldObject& object = *of.key;
-  const TracedObject destroyed = object.held;
-  object.is_in_trace = false;
-  if (decision.rule == nullptr) {
-    object.is_on_device =
-        std::min(object.is_on_device, decision.may_be_ignored ? Truth::kUnknown : Truth::kNo);
-  }
-  of.token->update(of.viewer, object);
-
-  const auto take_companions = [&](const rules::Rule& rule, Truth applies) {
-    std::vector<std::pair<TokenModel::Place, Truth>> companions;
-    of.token->for_each_seen_by(
-        of.viewer, [&](const auto& place, const HeldObject& other, Truth is_seen) {
-          const Truth has_id = std::min(
-              is_seen, is_same_name(destroyed.id, other.held.id, place.first == of.process));
-          if (other.held.facts.object_class == destroyed.facts.object_class) {
-            applies = std::min(applies, opposite(has_id));
-          } else if (other.held.facts.object_class == rule.also_destroy && has_id != Truth::kNo &&
-                     other.held.flag(CKA_TOKEN) == destroyed.flag(CKA_TOKEN)) {
-            companions.emplace_back(place, has_id);
-          }
-        });
-    for (const auto& [place, has_id] : companions) {
-      if (applies != Truth::kNo) {
-        of.token->remove_from_device(place, rule, std::min(applies, has_id));
-      }
-    }
-  };
-  for (const auto& [changes, applies] : {std::pair(&decision.changes, Truth::kYes),
-                                         std::pair(&decision.possible_changes, Truth::kUnknown)}) {
-    for (const Decision::Change& change : *changes) {
-      if (change.rule->also_destroy && destroyed.id != TracedValue::of_length(0)) {
-        take_companions(*change.rule, applies);
-      }
-    }
-  }
 }
 
 void Judge::add_consequence(const Case& of, Decision& decision) {

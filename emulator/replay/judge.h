@@ -79,7 +79,6 @@ class Judge {
   rules::Decision decide_function(Function function) const;
   rules::Decision decide_batched(const Call& call, const Circumstances& circumstances) const;
   rules::Decision decide_making(Case& of);
-  void destroy(Case& of, const rules::Decision& decision) const;
   void add_consequence(const Case& of, rules::Decision& decision);
 
   rules::Rulebook rulebook_;

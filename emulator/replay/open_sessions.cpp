@@ -17,7 +17,7 @@ bool OpenSessions::enter(std::size_t process, const TracedCall& traced, Instant 
   }
   auto& sessions = processes_[process].sessions;
   const Function function = traced.call.function;
-  if (traced.result != 0) {
+  if (traced.result != CKR_OK) {
     return true;
   }
   if (function == Function::C_OpenSession) {
@@ -47,7 +47,7 @@ bool OpenSessions::enter(std::size_t process, const TracedCall& traced, Instant 
 
 void OpenSessions::leave(std::size_t process, const TracedCall& traced, Instant now) {
   auto& sessions = processes_[process].sessions;
-  if (idle_timeout_ && traced.result == 0 && sessions.contains(traced.call.session)) {
+  if (idle_timeout_ && traced.result == CKR_OK && sessions.contains(traced.call.session)) {
     use(sessions[traced.call.session], now);
   }
 }

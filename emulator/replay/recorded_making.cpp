@@ -123,22 +123,14 @@ void RecordedMaking::draft(const rules::Decision& decision) {
   }
   makes_public_key_ = Truth::kNo;
   replaced_.clear();
-  const auto for_each_change = [&](auto visit) {
-    for (const auto& [rule, is_second] : decision.changes) {
-      visit(*rule, is_second ? 1 : 0, Truth::kYes);
-    }
-    for (const auto& [rule, is_second] : decision.possible_changes) {
-      visit(*rule, is_second ? 1 : 0, Truth::kUnknown);
-    }
-  };
-  for_each_change([&](const rules::Rule& rule, std::size_t half, Truth applies) {
+  decision.for_each_change([&](const rules::Rule& rule, std::size_t half, Truth applies) {
     apply(rule, half, applies == Truth::kYes);
     if (rule.makes_public_key && asked_[half].object_class == CKO_PRIVATE_KEY &&
         traced_.call.function == Function::C_CreateObject) {
       makes_public_key_ = std::max(makes_public_key_, applies);
     }
   });
-  for_each_change([&](const rules::Rule& rule, std::size_t half, Truth applies) {
+  decision.for_each_change([&](const rules::Rule& rule, std::size_t half, Truth applies) {
     if (rule.overwrite && token_ != nullptr) {
       find_replaced(rule, half, applies);
     }

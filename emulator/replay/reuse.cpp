@@ -3,7 +3,7 @@
 namespace p11emu {
 
 bool Reuse::spares(const TracedCall& traced) {
-  if (traced.result != 0) {
+  if (traced.result != CKR_OK) {
     return false;
   }
   switch (traced.call.function) {

@@ -29,6 +29,18 @@ struct Decision {
   bool may_be_ignored = false;
   // The changes that it might have added.
   std::vector<Change> possible_changes{};
+
+  // Gives `visit` the rule of each change, its half (1 for Evidence::second), and whether it is
+  // made. The certain ones come first.
+  template <class Visit>
+  void for_each_change(Visit visit) const {
+    for (const Change& each : changes) {
+      visit(*each.rule, each.is_second ? 1 : 0, Truth::kYes);
+    }
+    for (const Change& each : possible_changes) {
+      visit(*each.rule, each.is_second ? 1 : 0, Truth::kUnknown);
+    }
+  }
 };
 
 // A profile's rules and mechanisms, laid out for quick look-up. It never changes.

@@ -44,6 +44,9 @@ struct RuleText {
 // A shorter pause between calls is not looked into.
 inline constexpr Duration kShortestTracedWait = std::chrono::microseconds(50);
 
+// The `detail` of a step that had no buffer for its output, and failed.
+inline constexpr std::uint64_t kFailedSizeQuery = 1;
+
 struct TracedCall {
   // For C_OpenSession, its session is the one that was opened.
   Call call;
@@ -63,7 +66,8 @@ struct TracedCall {
   std::uint64_t object = 0;
   // Handles of new objects, but for those that were asked to be token objects.
   std::array<std::uint64_t, 2> made{};
-  // A login's type of user, C_OpenSession's flags, or a search's number: see Numbering.
+  // A login's type of user, C_OpenSession's flags, a search's number from Numbering, or
+  // kFailedSizeQuery.
   std::uint64_t detail = 0;
 
   // These three are set under a profile with a device.

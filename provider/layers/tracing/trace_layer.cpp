@@ -41,7 +41,7 @@ struct EffectReader {
 
   // Its outcome does not show that it only asked for a size, which coalescing must know.
   void note_failed_query(const ByteOutput& output) const {
-    traced.detail = !status.ok() && output.is_size_query() ? 1 : 0;
+    traced.detail = !status.ok() && output.is_size_query() ? kFailedSizeQuery : 0;
   }
 
   void operator()(const args::OpenSession& open) const {
