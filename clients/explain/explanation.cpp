@@ -12,7 +12,7 @@
 #include "common/text/quantity.h"
 #include "emulator/assumed.h"
 #include "emulator/breakdown.h"
-#include "emulator/replay/algorithm_refusal.h"
+#include "emulator/judging/algorithm_refusal.h"
 
 namespace p11emu::clients {
 namespace {

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "emulator/judging/judge.h"
 #include "emulator/queueing/routes.h"
-#include "emulator/replay/judge.h"
 #include "emulator/replay/priced_objects.h"
 
 namespace p11emu::clients {

@@ -12,9 +12,9 @@
 #include "clients/traces/wording.h"
 #include "common/text/quantity.h"
 #include "common/text/text.h"
+#include "emulator/judging/algorithm_refusal.h"
+#include "emulator/judging/judge.h"
 #include "emulator/queueing/routes.h"
-#include "emulator/replay/algorithm_refusal.h"
-#include "emulator/replay/judge.h"
 #include "emulator/replay/replay.h"
 #include "emulator/unpriced.h"
 

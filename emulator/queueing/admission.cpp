@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "emulator/replay/judge.h"
-#include "emulator/replay/recorded_call.h"
+#include "emulator/judging/judge.h"
+#include "emulator/judging/recorded_call.h"
 
 namespace p11emu {
 namespace {

@@ -3,14 +3,9 @@
 #include <map>
 #include <string>
 
-#include "emulator/rules/rule.h"
 #include "emulator/trace/traced_call.h"
 
 namespace p11emu {
-
-inline RuleText text_of(const rules::Rule& rule) {
-  return {rule.name, rule.why, rule.instead, rule.provenance.source};
-}
 
 // The calls that a device refused, counted by what they have in common.
 class Refusals {

@@ -8,8 +8,8 @@
 
 #include "emulator/assumed.h"
 #include "emulator/device/schedule.h"
+#include "emulator/judging/judge.h"
 #include "emulator/replay/gatherer.h"
-#include "emulator/replay/judge.h"
 #include "emulator/replay/pacing/pacer.h"
 #include "emulator/replay/priced_objects.h"
 #include "emulator/replay/unit_losses.h"

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "emulator/rules/rule.h"
 #include "emulator/trace/time_spent.h"
 #include "emulator/trace/traced_object.h"
 
@@ -40,6 +41,10 @@ struct RuleText {
   [[nodiscard]] bool empty() const { return name.empty(); }
   bool operator==(const RuleText&) const = default;
 };
+
+inline RuleText text_of(const rules::Rule& rule) {
+  return {rule.name, rule.why, rule.instead, rule.provenance.source};
+}
 
 // A shorter pause between calls is not looked into.
 inline constexpr Duration kShortestTracedWait = std::chrono::microseconds(50);

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "common/cryptoki/attributes.h"
-#include "emulator/replay/refusals.h"
 #include "emulator/rules/parameters.h"
+#include "emulator/trace/traced_call.h"
 
 namespace p11emu::rules {
 namespace {

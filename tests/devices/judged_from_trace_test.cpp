@@ -5,7 +5,7 @@
 #include <random>
 
 #include "emulator/config/settings.h"
-#include "emulator/replay/judgement.h"
+#include "emulator/judging/judgement.h"
 #include "tests/devices/program.h"
 #include "tests/devices/random_program.h"
 

@@ -6,7 +6,7 @@
 
 #include "common/cryptoki/names.h"
 #include "emulator/config/profile_reader.h"
-#include "emulator/replay/judgement.h"
+#include "emulator/judging/judgement.h"
 #include "emulator/replay/replay.h"
 #include "emulator/trace/descriptions.h"
 

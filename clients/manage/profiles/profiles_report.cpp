@@ -9,7 +9,7 @@
 #include "common/text/phrases.h"
 #include "emulator/breakdown.h"
 #include "emulator/config/profile_reader.h"
-#include "emulator/replay/algorithm_refusal.h"
+#include "emulator/judging/algorithm_refusal.h"
 #include "emulator/unpriced.h"
 
 namespace p11emu::clients {

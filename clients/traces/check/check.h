@@ -7,7 +7,7 @@
 
 #include "clients/traces/check/running/repeated_command.h"
 #include "clients/traces/findings/findings.h"
-#include "emulator/replay/judgement.h"
+#include "emulator/judging/judgement.h"
 
 namespace p11emu::clients {
 

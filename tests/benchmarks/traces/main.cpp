@@ -7,7 +7,7 @@
 
 #include "common/text/units.h"
 #include "emulator/config/profile_reader.h"
-#include "emulator/replay/judgement.h"
+#include "emulator/judging/judgement.h"
 #include "tests/benchmarks/targets.h"
 #include "tests/clients/support/json_fields.h"
 #include "tests/support/client.h"

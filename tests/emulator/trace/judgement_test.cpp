@@ -1,5 +1,5 @@
 // Judging whole traces: those of earlier formats, and ones that make no sense.
-#include "emulator/replay/judgement.h"
+#include "emulator/judging/judgement.h"
 
 #include <gmock/gmock.h>
 

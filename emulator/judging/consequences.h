@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "emulator/replay/token_model.h"
+#include "emulator/judging/token_model.h"
 #include "emulator/trace/traced_call.h"
 
 namespace p11emu {

@@ -1,4 +1,4 @@
-#include "emulator/replay/recorded_making.h"
+#include "emulator/judging/recorded_making.h"
 
 #include <algorithm>
 

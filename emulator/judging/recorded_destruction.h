@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emulator/replay/token_model.h"
+#include "emulator/judging/token_model.h"
 #include "emulator/rules/rulebook.h"
 
 namespace p11emu {

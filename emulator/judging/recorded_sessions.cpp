@@ -1,4 +1,4 @@
-#include "emulator/replay/recorded_sessions.h"
+#include "emulator/judging/recorded_sessions.h"
 
 #include <utility>
 

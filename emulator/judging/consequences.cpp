@@ -1,4 +1,4 @@
-#include "emulator/replay/consequences.h"
+#include "emulator/judging/consequences.h"
 
 #include <algorithm>
 

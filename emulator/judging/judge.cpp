@@ -1,10 +1,10 @@
-#include "emulator/replay/judge.h"
+#include "emulator/judging/judge.h"
 
 #include <filesystem>
 #include <utility>
 
+#include "emulator/judging/recorded_destruction.h"
 #include "emulator/operation.h"
-#include "emulator/replay/recorded_destruction.h"
 
 namespace p11emu {
 namespace {

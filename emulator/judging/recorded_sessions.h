@@ -3,8 +3,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "emulator/replay/recorded_call.h"
-#include "emulator/replay/token_model.h"
+#include "emulator/judging/recorded_call.h"
+#include "emulator/judging/token_model.h"
 
 namespace p11emu {
 

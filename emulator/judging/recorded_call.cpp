@@ -1,4 +1,4 @@
-#include "emulator/replay/recorded_call.h"
+#include "emulator/judging/recorded_call.h"
 
 #include <vector>
 
@@ -6,8 +6,8 @@
 #include "common/cryptoki/curves.h"
 #include "common/cryptoki/key_bits.h"
 #include "common/cryptoki/parameter_sets.h"
+#include "emulator/judging/recorded_making.h"
 #include "emulator/operation.h"
-#include "emulator/replay/recorded_making.h"
 #include "emulator/rules/parameters.h"
 
 namespace p11emu {

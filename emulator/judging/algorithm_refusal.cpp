@@ -1,11 +1,11 @@
-#include "emulator/replay/algorithm_refusal.h"
+#include "emulator/judging/algorithm_refusal.h"
 
 #include <algorithm>
 #include <vector>
 
 #include "common/cryptoki/mechanisms.h"
+#include "emulator/judging/recorded_call.h"
 #include "emulator/operation.h"
-#include "emulator/replay/recorded_call.h"
 
 namespace p11emu {
 namespace {

@@ -3,10 +3,10 @@
 #include <map>
 #include <vector>
 
-#include "emulator/replay/consequences.h"
-#include "emulator/replay/open_sessions.h"
-#include "emulator/replay/recorded_making.h"
-#include "emulator/replay/recorded_sessions.h"
+#include "emulator/judging/consequences.h"
+#include "emulator/judging/open_sessions.h"
+#include "emulator/judging/recorded_making.h"
+#include "emulator/judging/recorded_sessions.h"
 
 namespace p11emu {
 

@@ -1,11 +1,11 @@
-#include "emulator/replay/judgement.h"
+#include "emulator/judging/judgement.h"
 
 #include <map>
 #include <tuple>
 
-#include "emulator/replay/judge.h"
-#include "emulator/replay/refusals.h"
+#include "emulator/judging/judge.h"
 #include "emulator/trace/descriptions.h"
+#include "emulator/trace/traced_call.h"
 
 namespace p11emu {
 namespace {

@@ -1,4 +1,4 @@
-#include "emulator/replay/open_sessions.h"
+#include "emulator/judging/open_sessions.h"
 
 #include <algorithm>
 

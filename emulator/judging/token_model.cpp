@@ -1,4 +1,4 @@
-#include "emulator/replay/token_model.h"
+#include "emulator/judging/token_model.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "emulator/replay/recorded_destruction.h"
+#include "emulator/judging/recorded_destruction.h"
 
 #include <algorithm>
 #include <utility>
