@@ -1,8 +1,10 @@
 // How numbers and values are written in a record's body.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <string_view>
 #include <utility>
 
 #include "emulator/trace/records.h"
@@ -19,6 +21,18 @@ inline constexpr std::size_t kRecordHead = 3;
   }
   *out++ = static_cast<std::uint8_t>(number);
   return out;
+}
+
+inline constexpr std::size_t kLongestText = 255;
+
+inline std::int64_t nanoseconds(Duration time) {
+  return static_cast<std::int64_t>(time.count() + (time.count() < 0 ? -0.5 : 0.5));
+}
+
+inline std::uint8_t* put_text(std::string_view text, std::uint8_t* out,
+                       std::size_t longest = kLongestText) {
+  text = text.substr(0, longest);
+  return std::ranges::copy(text, put_number(text.size(), out)).out;
 }
 
 inline std::uint8_t* close_record(RecordType type, std::uint8_t* head, std::uint8_t* end) {

@@ -1,3 +1,4 @@
+// The records of calls, and of the algorithms and rules that they name.
 #include "emulator/trace/records.h"
 
 #include <algorithm>
@@ -14,11 +15,12 @@ namespace {
 using coding::BodyReader;
 using coding::close_record;
 using coding::kRecordHead;
+using coding::nanoseconds;
 using coding::put_number;
+using coding::put_text;
 
 // One bit for each field of a call that is not zero.
 constexpr std::size_t kMaskBytes = 5;
-constexpr std::size_t kLongestText = 255;
 // A rule's four texts and its call must fit in kMostRecordBytes.
 constexpr std::size_t kLongestRuleName = 100;
 constexpr std::size_t kLongestRuleText = 450;
@@ -34,15 +36,6 @@ constexpr std::uint64_t kAbort = 1 << 3;
 constexpr std::uint64_t kSlept = 1 << 4;
 constexpr std::uint64_t kStalled = 1 << 5;
 
-// The bits of a process's flags.
-constexpr std::uint64_t kDelayOff = 1 << 0;
-constexpr std::uint64_t kHasEvidence = 1 << 1;
-constexpr std::uint64_t kNeverInitialised = 1 << 2;
-constexpr std::uint64_t kWrapsModule = 1 << 3;
-constexpr std::uint64_t kHasWaits = 1 << 4;
-constexpr std::size_t kLongestPath = 1024;
-constexpr double kPartsOfACore = 1000;
-
 // The fields that are stored otherwise than a TracedCall has them.
 struct Coded {
   std::uint64_t pause = 0;
@@ -50,8 +43,9 @@ struct Coded {
   std::uint64_t rule = 0;
 };
 
-// The fields of a call's record in their stored order. New ones go at the end. Those of one visit
-// tend to be zero together, and are then passed over at once.
+// The fields of a call's record in their stored order. They use up the mask's bits, so a new field
+// must go after them, with a bit like kStalled. Those of one visit tend to be zero together, and
+// are then passed over at once.
 template <class Traced, class Visit>
 [[gnu::always_inline]] inline void for_each_field(Traced& traced, Coded& coded, Visit&& visit) {
   auto& call = traced.call;
@@ -67,16 +61,6 @@ template <class Traced, class Visit>
   visit(traced.slot, traced.object, traced.made[0], traced.made[1], traced.detail);
   visit(spent.requests, spent.driver, spent.host, spent.round_trip, spent.queue, spent.setup,
         spent.bus, spent.engine, traced.late, traced.overrun, coded.rule);
-}
-
-std::int64_t nanoseconds(Duration time) {
-  return static_cast<std::int64_t>(time.count() + (time.count() < 0 ? -0.5 : 0.5));
-}
-
-std::uint8_t* put_text(std::string_view text, std::uint8_t* out,
-                       std::size_t longest = kLongestText) {
-  text = text.substr(0, longest);
-  return std::ranges::copy(text, put_number(text.size(), out)).out;
 }
 
 struct FieldWriter {
@@ -199,37 +183,6 @@ struct FieldReader {
 
 }  // namespace
 
-std::uint8_t* RecordEncoder::put(const TracedProcess& process, std::uint8_t* out) {
-  std::uint8_t* end = out + kRecordHead;
-  for (const std::uint64_t number :
-       {process.id, process.parent_id, static_cast<std::uint64_t>(process.has_device)}) {
-    end = put_number(number, end);
-  }
-  for (const std::string* text : {&process.name, &process.profile, &process.boot}) {
-    end = put_text(*text, end);
-  }
-  const std::uint64_t flags =
-      (process.delay_off ? kDelayOff : 0) | (process.has_evidence ? kHasEvidence : 0) |
-      (process.never_initialised ? kNeverInitialised : 0) |
-      (process.wraps_module ? kWrapsModule : 0) | (process.has_waits ? kHasWaits : 0);
-  end = put_number(flags, put_number(process.started, end));
-  end = put_text(process.token_dir, end, kLongestPath);
-  end = put_number(static_cast<std::uint64_t>(process.cores * kPartsOfACore), end);
-  return close_record(RecordType::kProcess, out, end);
-}
-
-std::uint8_t* RecordEncoder::put(const ThreadRecord& thread, std::uint8_t* out) {
-  *this = {};
-  std::uint8_t* end = put_number(thread.id, put_number(thread.process_lane, out + kRecordHead));
-  return close_record(RecordType::kThread, out, put_number(thread.newest_id, end));
-}
-
-std::uint8_t* RecordEncoder::put(const WaitRecord& wait, std::uint8_t* out) {
-  std::uint8_t* end = put_number(number_of(wait.function), out + kRecordHead);
-  return close_record(RecordType::kWait, out,
-                      put_number(nanoseconds(wait.since.time_since_epoch()), end));
-}
-
 [[gnu::always_inline]] inline std::uint8_t* RecordEncoder::put_names(const Call& call,
                                                                      std::uint8_t* out) {
   const auto name = [&](Algorithm algorithm) {
@@ -298,33 +251,6 @@ Record take_record(std::span<const std::uint8_t>& bytes) {
   const Record record{RecordType{bytes[0]}, bytes.subspan(kRecordHead, length)};
   bytes = bytes.subspan(kRecordHead + length);
   return record;
-}
-
-TracedProcess decode_process(const Record& record) {
-  BodyReader body(record.body);
-  TracedProcess process{body.number(), body.number(), body.number() != 0,   body.text(),
-                        body.text(),   body.text(),   body.number_or_zero()};
-  const std::uint64_t flags = body.number_or_zero();
-  process.delay_off = (flags & kDelayOff) != 0;
-  process.has_evidence = (flags & kHasEvidence) != 0;
-  process.never_initialised = (flags & kNeverInitialised) != 0;
-  process.wraps_module = (flags & kWrapsModule) != 0;
-  process.has_waits = (flags & kHasWaits) != 0;
-  process.token_dir = body.take(body.number_or_zero());
-  process.cores = static_cast<double>(body.number_or_zero()) / kPartsOfACore;
-  return process;
-}
-
-ThreadRecord decode_thread(const Record& record) {
-  BodyReader body(record.body);
-  return {body.number(), static_cast<std::uint32_t>(body.number(UINT32_MAX)),
-          static_cast<std::uint32_t>(body.number_or_zero())};
-}
-
-WaitRecord decode_wait(const Record& record) {
-  BodyReader body(record.body);
-  return {static_cast<Function>(body.number(kFunctionNumbers - 1)),
-          Instant(Duration(static_cast<double>(body.number())))};
 }
 
 bool CallDecoder::learn_algorithm(const Record& record) {
