@@ -69,7 +69,7 @@ class Layer {
 
   virtual Status handle(const Invocation& call) = 0;
 
-  // Lets go of whatever a child must not inherit, such as database connections. No other thread
+  // Lets go of whatever a child must not inherit, such as a token's open files. No other thread
   // is working in the stack. The parent goes on using the layer; the child never touches it.
   virtual void before_fork() noexcept {}
 };

@@ -12,7 +12,7 @@ namespace p11emu::token {
 const ObjectPtr& ObjectView::lookup(CK_OBJECT_HANDLE handle) {
   const ObjectPtr& object = cached_lookup(handle);
   if (login_ == nullptr && object != nullptr && object->needs_login()) [[unlikely]] {
-    store_failure_ = CKR_USER_NOT_LOGGED_IN;
+    lookup_failure_ = CKR_USER_NOT_LOGGED_IN;
     return none_;
   }
   return object;
@@ -33,7 +33,7 @@ void ObjectView::refill(Cached& cached, CK_OBJECT_HANDLE handle) {
                                      : token_.session_objects().lookup(handle, viewer());
   if (!found.ok()) {
     cached = {};
-    store_failure_ = found.status() == CKR_OBJECT_HANDLE_INVALID ? CKR_OK : found.status();
+    lookup_failure_ = found.status() == CKR_OBJECT_HANDLE_INVALID ? CKR_OK : found.status();
     return;
   }
   const auto& [snapshot, changes] = found.value();

@@ -38,7 +38,7 @@ class ObjectView final : public ObjectAccess {
   // For a call that failed: if a `lookup` in it could not read the store or lacked a login, that is
   // the real cause.
   Status cause_of(Status failure) {
-    return store_failure_.ok() ? failure : std::exchange(store_failure_, CKR_OK);
+    return lookup_failure_.ok() ? failure : std::exchange(lookup_failure_, CKR_OK);
   }
 
  private:
@@ -62,7 +62,7 @@ class ObjectView final : public ObjectAccess {
   const CK_SESSION_HANDLE session_;
   const bool read_write_;
   std::shared_ptr<const Login> login_;
-  Status store_failure_;
+  Status lookup_failure_;
   // What a search has still to give, last first.
   std::optional<std::vector<CK_OBJECT_HANDLE>> search_;
   std::array<Cached, kCacheSize> cache_;

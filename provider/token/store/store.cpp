@@ -107,14 +107,12 @@ Status Store::follow_file() {
       stat((folder_ / kFormat1CounterName).c_str(), &counter);
       stat((folder_ / kFormat1LogName).c_str(), &log);
     }
-    const Fingerprint now{static_cast<std::int64_t>(file.st_dev),
-                          static_cast<std::int64_t>(file.st_ino),
-                          file.st_size,
+    const Fingerprint now{{file.st_dev, file.st_ino}, {file.st_size,
                           nanoseconds_of(file.st_mtim),
                           nanoseconds_of(file.st_ctim),
                           log.st_size,
                           nanoseconds_of(log.st_mtim),
-                          nanoseconds_of(counter.st_ctim)};
+                          nanoseconds_of(counter.st_ctim)}};
     if (P11EMU_TRY(read_file(now))) {
       break;
     }
@@ -131,7 +129,7 @@ Status Store::follow_file() {
 // Gives whether it made sense.
 Result<bool> Store::read_file(const Fingerprint& now) {
   const Fingerprint before = std::exchange(seen_, now);
-  if (now[0] != before[0] || now[1] != before[1]) {
+  if (now.identity != before.identity) {
     close_files();
   }
   if (!file_) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "common/files/lease.h"
 #include "provider/token/store/index.h"
@@ -71,7 +72,13 @@ class Store {
 
  private:
   // Tells a file from what it was before it was written or replaced.
-  using Fingerprint = std::array<std::int64_t, 8>;
+  struct Fingerprint {
+    std::pair<dev_t, ino_t> identity{};
+    // Sizes and times, with those of format 1's other files.
+    std::array<std::int64_t, 6> version{};
+
+    bool operator==(const Fingerprint&) const = default;
+  };
 
   void renew();
   Status refresh();

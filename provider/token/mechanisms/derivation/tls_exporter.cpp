@@ -1,6 +1,7 @@
 // RFC 5705.
 #include <array>
 
+#include "provider/token/mechanisms/base/derived_keys.h"
 #include "provider/token/mechanisms/base/tls.h"
 #include "provider/token/operations/derivation.h"
 
@@ -29,11 +30,10 @@ Status derive_tls_exporter(const Derivation& derivation) {
                                   static_cast<std::uint8_t>(context.size())};
   const ByteView length = given.pContextData != nullptr ? context_length : ByteView();
 
-  const auto size = P11EMU_TRY(derivation.key_size());
-  P11EMU_TRY(require(size.has_value(), CKR_TEMPLATE_INCOMPLETE));
+  const std::size_t size = P11EMU_TRY(required_key_size(derivation));
   const SecretBytes value =
       P11EMU_TRY(tls_prf(hash, derivation.base_value(),
-                         {label, randoms.client, randoms.server, length, context}, *size));
+                         {label, randoms.client, randoms.server, length, context}, size));
   Blueprint key = P11EMU_TRY(derivation.key_from(value));
   inherit_protection(derivation.base.attributes(), key.requested);
   return derivation.create(key);

@@ -5,6 +5,7 @@
 #include "provider/token/crypto/curve_key.h"
 #include "provider/token/crypto/finite_field_key.h"
 #include "provider/token/crypto/secret_key.h"
+#include "provider/token/mechanisms/base/derived_keys.h"
 #include "provider/token/mechanisms/mechanism.h"
 #include "provider/token/operations/derivation.h"
 #include "provider/token/operations/produce.h"
@@ -28,9 +29,7 @@ Result<SecretBytes> apply_rsa(const MechanismEntry& rsa, const Derivation& call,
 }
 
 Status encapsulate_padded(const MechanismEntry& rsa, const Derivation& call, ByteSpan ciphertext) {
-  const std::optional<std::size_t> size = P11EMU_TRY(call.key_size());
-  P11EMU_TRY(require(size.has_value(), CKR_TEMPLATE_INCOMPLETE));
-  SecretBytes secret(*size);
+  SecretBytes secret(P11EMU_TRY(required_key_size(call)));
   P11EMU_TRY(fill_random(secret));
   // Its value may differ from the secret, in a DES key's parity.
   const Blueprint key = P11EMU_TRY(call.key_from(secret));
