@@ -3,7 +3,6 @@
 
 #include <array>
 #include <functional>
-#include <optional>
 #include <span>
 
 #include "provider/interface/layer.h"
@@ -12,9 +11,15 @@ namespace p11emu {
 
 // The objects that a call makes: their templates, where their handles go, and its mechanism or 0.
 struct NewObjects {
+  using VisitHandle = std::function<void(CK_OBJECT_HANDLE)>;
+
   [[nodiscard]] std::span<const Template> given() const { return {templates.data(), count}; }
-  // All that it made, in the order of their templates. The call must have succeeded.
-  void for_each_handle(const std::function<void(CK_OBJECT_HANDLE)>& visit) const;
+  // For these two the call must have succeeded.
+  // Those that it made from `templates`, in their order.
+  void for_each_handle(const VisitHandle& visit) const;
+  // Also those that a derivation may have made besides: keys with templates of their own, and the
+  // placeholders in a key block. Some may be no handles, since a module need not set those.
+  void for_each_possible_handle(const VisitHandle& visit) const;
 
   Function function{};
   CK_MECHANISM_TYPE mechanism = 0;
@@ -22,8 +27,8 @@ struct NewObjects {
   // Null where the call gives none back.
   std::array<const CK_OBJECT_HANDLE*, 2> handles{};
   std::size_t count = 1;
-  // The parameter of a derivation that gives its keys back there.
-  std::optional<ByteView> key_block{};
+  // Of a derivation, which may give keys back there.
+  ByteView parameter{};
 };
 
 // One overload for each kind of call that makes objects.

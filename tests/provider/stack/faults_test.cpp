@@ -162,6 +162,45 @@ TEST_P(Faults, AResetEndsSessionsLoginsAndHandlesButNotTokenObjects) {
   EXPECT_EQ(label, bytes_of("stored"));
 }
 
+TEST_P(Faults, KeysThatADerivationGivesInItsParameterWorkAfterAReset) {
+  const Client& client = start("faults = [{ call = 'C_GenerateRandom', count = 1, effect = 'reset' }]");
+  CK_MECHANISM_INFO offered{};
+  if (client->C_GetMechanismInfo(client.slot(), CKM_SP800_108_COUNTER_KDF, &offered) != CKR_OK) {
+    GTEST_SKIP() << "SoftHSM2 has no such derivation.";
+  }
+  // So that the later keys' handles are lower than some from before the reset.
+  for (int object = 0; object < 20; ++object) {
+    client.create({{CKA_CLASS, CKO_DATA}, {CKA_TOKEN, true}});
+  }
+  EXPECT_RV(draw(client, client.session()), CKR_DEVICE_ERROR);
+
+  const CK_SESSION_HANDLE session = client.open_session();
+  const Attributes kind{{CKA_CLASS, CKO_SECRET_KEY}, {CKA_KEY_TYPE, CKK_GENERIC_SECRET}, {CKA_VALUE_LEN, 48UL}, {CKA_DERIVE, true}};
+  std::vector<CK_ATTRIBUTE> list = as_template(kind);
+  CK_MECHANISM generate = mechanism(CKM_GENERIC_SECRET_KEY_GEN);
+  CK_OBJECT_HANDLE base = CK_INVALID_HANDLE;
+  ASSERT_OK(client->C_GenerateKey(session, &generate, list.data(), list.size(), &base));
+
+  CK_SP800_108_COUNTER_FORMAT counter{CK_FALSE, 8};
+  CK_PRF_DATA_PARAM input{CK_SP800_108_ITERATION_VARIABLE, &counter, sizeof counter};
+  CK_OBJECT_HANDLE first = CK_INVALID_HANDLE;
+  CK_OBJECT_HANDLE second = CK_INVALID_HANDLE;
+  CK_DERIVED_KEY additional{list.data(), list.size(), &second};
+  CK_SP800_108_KDF_PARAMS kdf{CKM_SHA256_HMAC, 1, &input, 1, &additional};
+  CK_MECHANISM two_keys{CKM_SP800_108_COUNTER_KDF, &kdf, sizeof kdf};
+  ASSERT_OK(client->C_DeriveKey(session, &two_keys, base, list.data(), list.size(), &first));
+
+  // With no MAC, as in a cipher suite with GCM.
+  CK_SSL3_KEY_MAT_OUT block{};
+  CK_TLS12_KEY_MAT_PARAMS tls{.ulKeySizeInBits = 384, .pReturnedKeyMaterial = &block, .prfHashMechanism = CKM_SHA256};
+  CK_MECHANISM four_keys{CKM_TLS12_KEY_SAFE_DERIVE, &tls, sizeof tls};
+  ASSERT_OK(client->C_DeriveKey(session, &four_keys, base, list.data(), list.size(), nullptr));
+
+  for (const CK_OBJECT_HANDLE key : {first, second, block.hClientMacSecret, block.hServerMacSecret, block.hClientKey, block.hServerKey}) {
+    EXPECT_OK(client->C_DestroyObject(session, key));
+  }
+}
+
 TEST_P(Faults, UnpluggingAndReturningAreSlotEvents) {
   const Client& client = start(
       "faults = [{ call = 'C_GenerateRandom', count = 1, effect = 'unplug', duration = '1s' }]");
