@@ -18,11 +18,14 @@ Operation operation_of(CK_MECHANISM_TYPE mechanism, Role role) {
 Function function_of(CallKind kind, Role role) {
   using enum Function;
   // By Role.
-  constexpr std::array kInit = {C_SubmitBatch, C_EncryptInit, C_DecryptInit, C_DigestInit, C_SignInit, C_VerifyInit};
+  constexpr std::array kInit = {C_SubmitBatch, C_EncryptInit, C_DecryptInit,
+                                C_DigestInit,  C_SignInit,    C_VerifyInit};
   constexpr std::array kSingle = {C_SubmitBatch, C_Encrypt, C_Decrypt, C_Digest, C_Sign, C_Verify};
   constexpr std::array kUpdate = {C_SubmitBatch,  C_EncryptUpdate, C_DecryptUpdate,
                                   C_DigestUpdate, C_SignUpdate,    C_VerifyUpdate};
-  const auto& by_role = kind == CallKind::kInit ? kInit : kind == CallKind::kUpdate ? kUpdate : kSingle;
+  const auto& by_role = kind == CallKind::kInit     ? kInit
+                        : kind == CallKind::kUpdate ? kUpdate
+                                                    : kSingle;
   return by_role.at(static_cast<std::size_t>(role));
 }
 

@@ -8,7 +8,8 @@ namespace {
 constexpr OperationSet kCoalesced = operations::kDigest | operations::kSign | operations::kVerify;
 
 bool asks_size(const TracedCall& traced) {
-  return traced.result == CKR_OK ? traced.call.outcome == Outcome::kSizeQuery : traced.detail == kFailedSizeQuery;
+  return traced.result == CKR_OK ? traced.call.outcome == Outcome::kSizeQuery
+                                 : traced.detail == kFailedSizeQuery;
 }
 
 std::optional<Interruption> interruption_by(const TracedCall& traced) {
@@ -30,8 +31,8 @@ void Gatherer::pass(const TracedCall& traced, std::vector<Call>& sent) {
   logouts_ += function == Function::C_Logout ? 1 : 0;
   const auto session = sessions_.find(traced.call.session);
   const bool starts_afresh = traced.result == CKR_OK && (function == Function::C_CloseSession ||
-                                                    function == Function::C_OpenSession ||
-                                                    function == Function::C_SetOperationState);
+                                                         function == Function::C_OpenSession ||
+                                                         function == Function::C_SetOperationState);
   if (traced.call.kind == CallKind::kInit) {
     begin(traced);
   } else if (session != sessions_.end() && starts_afresh) {

@@ -151,8 +151,6 @@ WrapParameter::WrapParameter(CK_MECHANISM_TYPE mechanism, ByteView given,
   }
 }
 
-ByteView WrapParameter::bytes() const {
-  return converted_ ? memory_of(*converted_) : given_;
-}
+ByteView WrapParameter::bytes() const { return converted_ ? memory_of(*converted_) : given_; }
 
 }  // namespace p11emu::rules

@@ -30,7 +30,7 @@ inline std::int64_t nanoseconds(Duration time) {
 }
 
 inline std::uint8_t* put_text(std::string_view text, std::uint8_t* out,
-                       std::size_t longest = kLongestText) {
+                              std::size_t longest = kLongestText) {
   text = text.substr(0, longest);
   return std::ranges::copy(text, put_number(text.size(), out)).out;
 }

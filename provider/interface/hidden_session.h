@@ -7,7 +7,8 @@ namespace p11emu {
 
 // `flags` should be those of the application's session, since a read-only one would keep the
 // security officer out.
-inline Result<CK_SESSION_HANDLE> open_hidden_session(Layer& below, CK_SLOT_ID slot, CK_FLAGS flags) {
+inline Result<CK_SESSION_HANDLE> open_hidden_session(Layer& below, CK_SLOT_ID slot,
+                                                     CK_FLAGS flags) {
   CK_SESSION_HANDLE opened = CK_INVALID_HANDLE;
   // Not on the application's session, or the layers below would not note the new one.
   P11EMU_TRY(below.handle(

@@ -88,7 +88,9 @@ Assignment read_assignment(Value value, CK_ATTRIBUTE_TYPE type, bool is_forced,
                            const Vocabulary& names) {
   Assignment assignment{.attribute = type, .is_forced = is_forced};
   const SelectorSpelling spelling = spelling_of({Subject::kMade, Topic::kAttributeValue, type});
-  const auto add = [&](auto number) { assignment.pieces.push_back({.bytes = std::string(text_of_bytes(memory_of(number)))}); };
+  const auto add = [&](auto number) {
+    assignment.pieces.push_back({.bytes = std::string(text_of_bytes(memory_of(number)))});
+  };
   const bool is_open = spelling.domain == Domain::kAny;
   if (attribute_form(type) == AttributeForm::kMechanisms) {
     std::ranges::for_each(names.constants(value, "CKM"), add);

@@ -131,7 +131,9 @@ class RuleReader {
       for (const CK_ATTRIBUTE_TYPE type : names_.matching(member, "CKA", member.key())) {
         const Assignment& read =
             rule_.reported.emplace_back(read_assignment(member, type, true, names_));
-        if (std::ranges::any_of(read.pieces, [](const Assignment::Piece& each) { return each.kind != Assignment::Piece::Kind::kBytes; })) {
+        if (std::ranges::any_of(read.pieces, [](const Assignment::Piece& each) {
+              return each.kind != Assignment::Piece::Kind::kBytes;
+            })) {
           member.expected("a value that is always the same");
         }
       }

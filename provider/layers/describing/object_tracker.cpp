@@ -77,7 +77,8 @@ struct ObjectTracker::Watcher {
   template <class Other>
   void operator()(const Other& arguments) const {
     if constexpr (requires { new_objects_of(arguments); }) {
-      new_objects_of(arguments).for_each_possible_handle([&](CK_OBJECT_HANDLE made) { forget(made); });
+      new_objects_of(arguments).for_each_possible_handle(
+          [&](CK_OBJECT_HANDLE made) { forget(made); });
     }
   }
 

@@ -64,7 +64,8 @@ void StaleHandles::note_results(const Arguments& arguments) {
             note(found);
           }
         } else if constexpr (requires { new_objects_of(given); }) {
-          new_objects_of(given).for_each_possible_handle([this](CK_OBJECT_HANDLE made) { note(made); });
+          new_objects_of(given).for_each_possible_handle(
+              [this](CK_OBJECT_HANDLE made) { note(made); });
         }
       },
       arguments);

@@ -26,16 +26,18 @@ Status start_plain(Operation& cipher, CK_MECHANISM_TYPE type, bool wraps, ByteVi
     const auto gcm = P11EMU_TRY(parameter_as<GcmWrapParameters>(parameter));
     P11EMU_TRY(wraps ? make_wraps_nonce(gcm.iv, gcm.iv_length, gcm.iv_fixed_bits, gcm.iv_generator)
                      : CKR_OK);
-    return cipher.start(memory_of(CK_GCM_PARAMS{gcm.iv, gcm.iv_length, gcm.iv_length * CHAR_BIT,
-                                            gcm.associated, gcm.associated_length, gcm.tag_bits}));
+    return cipher.start(
+        memory_of(CK_GCM_PARAMS{gcm.iv, gcm.iv_length, gcm.iv_length * CHAR_BIT, gcm.associated,
+                                gcm.associated_length, gcm.tag_bits}));
   }
   if (type == CKM_AES_CCM && parameter.size() == sizeof(CcmWrapParameters)) {
     const auto ccm = P11EMU_TRY(parameter_as<CcmWrapParameters>(parameter));
     P11EMU_TRY(wraps ? make_wraps_nonce(ccm.nonce, ccm.nonce_length, ccm.nonce_fixed_bits,
                                         ccm.nonce_generator)
                      : CKR_OK);
-    return cipher.start(memory_of(CK_CCM_PARAMS{ccm.data_length, ccm.nonce, ccm.nonce_length,
-                                            ccm.associated, ccm.associated_length, ccm.mac_length}));
+    return cipher.start(
+        memory_of(CK_CCM_PARAMS{ccm.data_length, ccm.nonce, ccm.nonce_length, ccm.associated,
+                                ccm.associated_length, ccm.mac_length}));
   }
   return cipher.start(parameter);
 }

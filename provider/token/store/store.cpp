@@ -107,12 +107,10 @@ Status Store::follow_file() {
       stat((folder_ / kFormat1CounterName).c_str(), &counter);
       stat((folder_ / kFormat1LogName).c_str(), &log);
     }
-    const Fingerprint now{{file.st_dev, file.st_ino}, {file.st_size,
-                          nanoseconds_of(file.st_mtim),
-                          nanoseconds_of(file.st_ctim),
-                          log.st_size,
-                          nanoseconds_of(log.st_mtim),
-                          nanoseconds_of(counter.st_ctim)}};
+    const Fingerprint now{
+        {file.st_dev, file.st_ino},
+        {file.st_size, nanoseconds_of(file.st_mtim), nanoseconds_of(file.st_ctim), log.st_size,
+         nanoseconds_of(log.st_mtim), nanoseconds_of(counter.st_ctim)}};
     if (P11EMU_TRY(read_file(now))) {
       break;
     }

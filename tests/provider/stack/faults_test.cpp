@@ -163,7 +163,8 @@ TEST_P(Faults, AResetEndsSessionsLoginsAndHandlesButNotTokenObjects) {
 }
 
 TEST_P(Faults, KeysThatADerivationGivesInItsParameterWorkAfterAReset) {
-  const Client& client = start("faults = [{ call = 'C_GenerateRandom', count = 1, effect = 'reset' }]");
+  const Client& client =
+      start("faults = [{ call = 'C_GenerateRandom', count = 1, effect = 'reset' }]");
   CK_MECHANISM_INFO offered{};
   if (client->C_GetMechanismInfo(client.slot(), CKM_SP800_108_COUNTER_KDF, &offered) != CKR_OK) {
     GTEST_SKIP() << "SoftHSM2 has no such derivation.";
@@ -175,7 +176,10 @@ TEST_P(Faults, KeysThatADerivationGivesInItsParameterWorkAfterAReset) {
   EXPECT_RV(draw(client, client.session()), CKR_DEVICE_ERROR);
 
   const CK_SESSION_HANDLE session = client.open_session();
-  const Attributes kind{{CKA_CLASS, CKO_SECRET_KEY}, {CKA_KEY_TYPE, CKK_GENERIC_SECRET}, {CKA_VALUE_LEN, 48UL}, {CKA_DERIVE, true}};
+  const Attributes kind{{CKA_CLASS, CKO_SECRET_KEY},
+                        {CKA_KEY_TYPE, CKK_GENERIC_SECRET},
+                        {CKA_VALUE_LEN, 48UL},
+                        {CKA_DERIVE, true}};
   std::vector<CK_ATTRIBUTE> list = as_template(kind);
   CK_MECHANISM generate = mechanism(CKM_GENERIC_SECRET_KEY_GEN);
   CK_OBJECT_HANDLE base = CK_INVALID_HANDLE;
@@ -192,11 +196,13 @@ TEST_P(Faults, KeysThatADerivationGivesInItsParameterWorkAfterAReset) {
 
   // With no MAC, as in a cipher suite with GCM.
   CK_SSL3_KEY_MAT_OUT block{};
-  CK_TLS12_KEY_MAT_PARAMS tls{.ulKeySizeInBits = 384, .pReturnedKeyMaterial = &block, .prfHashMechanism = CKM_SHA256};
+  CK_TLS12_KEY_MAT_PARAMS tls{
+      .ulKeySizeInBits = 384, .pReturnedKeyMaterial = &block, .prfHashMechanism = CKM_SHA256};
   CK_MECHANISM four_keys{CKM_TLS12_KEY_SAFE_DERIVE, &tls, sizeof tls};
   ASSERT_OK(client->C_DeriveKey(session, &four_keys, base, list.data(), list.size(), nullptr));
 
-  for (const CK_OBJECT_HANDLE key : {first, second, block.hClientMacSecret, block.hServerMacSecret, block.hClientKey, block.hServerKey}) {
+  for (const CK_OBJECT_HANDLE key : {first, second, block.hClientMacSecret, block.hServerMacSecret,
+                                     block.hClientKey, block.hServerKey}) {
     EXPECT_OK(client->C_DestroyObject(session, key));
   }
 }

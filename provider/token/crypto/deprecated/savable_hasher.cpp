@@ -24,9 +24,7 @@ class PlainHasher final : public Hasher {
   }
   Status finish(std::uint8_t* value) override { return check(Final(value, &context_)); }
 
-  [[nodiscard]] ByteView state() const override {
-    return memory_of(context_);
-  }
+  [[nodiscard]] ByteView state() const override { return memory_of(context_); }
 
   bool restore(ByteView state) override {
     if (state.size() != sizeof context_) {
