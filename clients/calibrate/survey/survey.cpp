@@ -11,6 +11,7 @@
 #include "clients/calibrate/survey/asking/mechanism_call.h"
 #include "clients/calibrate/survey/probes/subjects.h"
 #include "clients/calibrate/survey/writing/behaviour_text.h"
+#include "clients/report/counted.h"
 #include "common/cryptoki/names.h"
 #include "emulator/config/bad_setting.h"
 #include "emulator/config/profile_reader.h"
@@ -37,8 +38,8 @@ constexpr auto kParts = std::to_array<Part>({
     {"templates", probe_templates, 0.4},
     {"key sizes", probe_key_sizes, 0.45},
     {"stored objects", probe_stored_objects, 0.45},
-    {"wrong keys", probe_operands, 0.4},
-    {"damaged input", probe_faults, 0.3},
+    {"wrong keys", probe_wrong_keys, 0.4},
+    {"damaged input", probe_damaged_input, 0.3},
     {"common mistakes", probe_mistakes, 0.4},
     {"input sizes", probe_input_sizes, 0.75},
     {"the order of checks", probe_order_of_checks, 1},
@@ -94,8 +95,7 @@ void note_differences(std::vector<std::string>& notes, const std::vector<const E
     functions.insert(function_name(each->function));
   }
   if (!examples.empty()) {
-    notes.push_back(fmt::format("In {} {} of {}, {}.", examples.size(),
-                                examples.size() == 1 ? "probe" : "probes",
+    notes.push_back(fmt::format("In {} of {}, {}.", counted(examples.size(), "probe"),
                                 fmt::join(functions, ", "), what));
   }
 }
