@@ -6,15 +6,15 @@
 #include <functional>
 #include <set>
 
-#include "clients/calibrate/probing/pricing_run.h"
+#include "clients/calibrate/output/destination.h"
+#include "clients/calibrate/output/fit_report.h"
+#include "clients/calibrate/output/profile_text.h"
 #include "clients/calibrate/survey/survey.h"
 #include "clients/calibrate/tables/algorithm_names.h"
 #include "clients/calibrate/tables/read_table.h"
+#include "clients/calibrate/timing/pricing_run.h"
 #include "clients/calibrate/verify/verdict.h"
 #include "clients/calibrate/verify/verification_report.h"
-#include "clients/calibrate/writing/destination.h"
-#include "clients/calibrate/writing/fit_report.h"
-#include "clients/calibrate/writing/profile_text.h"
 #include "clients/measure/host_limits.h"
 #include "common/text/text.h"
 #include "emulator/config/profile_reader.h"
@@ -68,9 +68,14 @@ void narrow(std::vector<SizeSweep>& sweeps, const std::vector<std::string>& name
         named->algorithm.family() == Family::kDigest && sweep.algorithm.family() == Family::kMac;
     return !is_its_hash && sweep.algorithm.is_a(named->algorithm);
   };
+  std::vector<std::string> in_table;
+  for (const SizeSweep& sweep : sweeps) {
+    in_table.push_back(sweep.name());
+  }
   for (const std::string& name : names) {
     if (std::ranges::none_of(sweeps, std::bind_front(covers, name))) {
-      throw UsageError(fmt::format("--algorithms: the table has no {}", in_quotes(name)));
+      throw UsageError(fmt::format("--algorithms: the table has no {}; the nearest is {}",
+                                   in_quotes(name), nearest_name(name, in_table)));
     }
   }
   std::erase_if(sweeps, [&](const SizeSweep& sweep) {
@@ -132,7 +137,7 @@ Report price(Connection& connection, const CalibrationSettings& settings, const 
     samples.notes.emplace_back(kInterrupted);
   }
 
-  DeviceFit fit = fit_module(gather_sweeps(samples.rows), found.behaviour);
+  DeviceFit fit = fit_module(gather_sweeps(samples.rows), found.timings);
   fit.assumptions.insert(fit.assumptions.begin(), samples.notes.begin(), samples.notes.end());
   fit.assumptions.insert(fit.assumptions.end(), survey.not_learned.begin(),
                          survey.not_learned.end());
@@ -141,8 +146,8 @@ Report price(Connection& connection, const CalibrationSettings& settings, const 
   report.facts.push_back({{"rules", "Rules"}, std::uint64_t{survey.rules}});
   report.facts.insert(report.facts.begin() + 1,
                       {{"samples", "Samples"}, samples_file.path().string()});
-  report.facts.push_back({{"dual", "Dual call"}, std::string(verdict_name(found.behaviour.dual))});
-  report.tables.push_back(load_table(found.behaviour.loads));
+  report.facts.push_back({{"dual", "Dual call"}, std::string(verdict_name(found.timings.dual))});
+  report.tables.push_back(load_table(found.timings.loads));
   report_overruns(report, run.before, run.after, run.elapsed);
   report_contention(report, run.queued, run.elapsed);
   std::set<Algorithm> measured;
@@ -186,6 +191,7 @@ Report calibrate_from_table(const fs::path& table, const CalibrationSettings& se
                                   name)};
   const DeviceFit fit = fit_table(sweeps);
   Report report = write_profile(file, fit, profile_text(fit, origin));
+  report.verdict = fit_verdict(fit, settings.output.string());
   report.notes.insert(report.notes.begin(), samples.notes.begin(), samples.notes.end());
   return report;
 }

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "clients/module/interruption.h"
+#include "clients/process/interruption.h"
 #include "emulator/clock.h"
 
 namespace p11emu::clients {

@@ -8,11 +8,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "clients/cli/option_values.h"
-#include "clients/module/interruption.h"
 #include "clients/module/module_error.h"
-#include "clients/module/shared_with_workers.h"
-#include "clients/module/worker.h"
+#include "clients/process/interruption.h"
+#include "clients/process/message.h"
+#include "clients/process/shared_with_workers.h"
+#include "clients/process/worker.h"
 #include "common/text/text.h"
 #include "emulator/config/profile_reader.h"
 #include "emulator/config/settings.h"
@@ -26,37 +26,14 @@ TokenObjects token_objects_of(const Target& target) {
   return target.token_objects ? TokenObjects::kTemporary : TokenObjects::kNone;
 }
 
-std::string listed(const std::vector<Token>& tokens) {
-  std::vector<std::string> names;
-  names.reserve(tokens.size());
-  for (const Token& token : tokens) {
-    names.push_back(fmt::format("\"{}\" in slot {}", token.label(), token.slot));
+void check_takes_profile(const Module& other, const std::filesystem::path& path,
+                         const Target& target) {
+  if (target.profile && !other.statistics()) {
+    throw UsageError(fmt::format(
+        "--profile has no effect on {0}: to put it under the device, drop --module and set "
+        "P11EMU_BACKEND={0}",
+        path.string()));
   }
-  return fmt::format("{}", fmt::join(names, ", "));
-}
-
-Token choose(const Module& module, const std::vector<Token>& tokens, const Target& target) {
-  if (tokens.empty()) {
-    throw std::runtime_error(
-        "the module has no initialised token: make one, as with pkcs11-tool --init-token");
-  }
-  std::vector<Token> matching;
-  std::ranges::copy_if(tokens, std::back_inserter(matching), [&](const Token& token) {
-    return target.token.value_or(token.label()) == token.label() &&
-           target.slot.value_or(token.slot) == token.slot &&
-           std::ranges::all_of(target.keys,
-                               [&](const KeyUri& key) { return key.matches(module, token); });
-  });
-  if (matching.empty()) {
-    throw std::runtime_error(fmt::format(
-        "no token matches --token, --slot or --key: the module has {}", listed(tokens)));
-  }
-  // A guess could spend a login attempt on the wrong token.
-  if (matching.size() > 1) {
-    throw UsageError(
-        fmt::format("choose a token with --token or --slot: the module has {}", listed(matching)));
-  }
-  return matching.front();
 }
 
 // Asks a device of its own, without its delays, so that the user's feels nothing of it.
@@ -80,24 +57,6 @@ bool emulated_device_needs_token_keys() try {
 }
 
 }  // namespace
-
-std::vector<Option> target_options(Target& target, bool takes_several_keys) {
-  return {
-      {"--module", "FILE", "The PKCS#11 module (default: p11emu's own)", store_in(target.module)},
-      {"--profile", "NAME", "The device that p11emu's module emulates; sets P11EMU_PROFILE",
-       store_in(target.profile)},
-      {"--token", "LABEL", "The token, if there are several", store_in(target.token)},
-      {"--slot", "ID", "The token, by its slot",
-       [&target](const std::string& id) { target.slot = parse_whole_number(id); }},
-      {"--pin", "PIN", "The user's PIN (default: P11EMU_PIN, else a prompt on a terminal)",
-       store_in(target.pin)},
-      {.name = "--key",
-       .value = "URI",
-       .help = "A key to use in place of a session key, as pkcs11:object=mykey",
-       .store = [&target](const std::string& uri) { target.keys.emplace_back(uri); },
-       .repeats = takes_several_keys},
-  };
-}
 
 Connection::Connection(const Target& target, Opening opening)
     : path_(target.module.value_or(own_module_path())),
@@ -123,7 +82,10 @@ Connection::Connection(const Target& target, Opening opening)
   if (opening == Opening::kLater && !is_own) {
     choose_token_elsewhere(target);
   } else {
-    load_module(target, is_own);
+    module_.emplace(path_);
+    if (!is_own) {
+      check_takes_profile(*module_, path_, target);
+    }
     open_token(target, needs_token_keys);
   }
   // An empty PIN is an unset variable far more often than a PIN, and would cost an attempt.
@@ -200,11 +162,14 @@ Keys Connection::keys(const std::vector<KeyUri>& uris, NamedKey kind) const {
 
 void Connection::describe(Report& report) const {
   report.facts.insert(report.facts.begin(), {{{"module", "Module"}, path_.string()},
-                                             {{"backend", "Back end"}, backend_},
+                                             {{"backend", "Backend"}, backend_},
                                              {{"profile", "Profile"}, profile_},
                                              {{"coalesce_bytes", "Coalescing"}, coalesce_},
                                              {{"token", "Token"}, token_.label()}});
   report.notes.insert(report.notes.begin(), notes_.begin(), notes_.end());
+  if (throwaway_) {
+    report.notes.push_back(throwaway_note_);
+  }
 }
 
 void Connection::note_unpriced(Report& report, const std::set<Algorithm>& measured) const {
@@ -216,7 +181,7 @@ void Connection::note_unpriced(Report& report, const std::set<Algorithm>& measur
   }
   if (!names.empty()) {
     report.notes.push_back(fmt::format(
-        "The profile has no cost for {}, so the real device would take longer, or refuse.",
+        "The profile has no price for {}, so the real device would take longer, or refuse.",
         fmt::join(names, ", ")));
   }
 }
@@ -247,38 +212,17 @@ void Connection::read_own_settings() {
   }
 }
 
-void Connection::load_module(const Target& target, bool is_own) {
-  module_.emplace(path_);
-  if (target.profile && !is_own && !module_->statistics()) {
-    throw UsageError(fmt::format(
-        "--profile has no effect on {0}: to put it under the device, drop --module and set "
-        "P11EMU_BACKEND={0}",
-        path_.string()));
-  }
-}
-
 void Connection::choose_token_elsewhere(const Target& target) {
-  // The reply is a letter, and then the token's bytes or the mistake in the command line.
   const auto choose_here = [&](const std::string& /*question*/) {
-    std::string reply;
-    try {
-      load_module(target, /*is_own=*/false);
-      const Token token = choose(*module_, module_->initialised_tokens(), target);
-      reply = "T" + std::string(reinterpret_cast<const char*>(&token), sizeof token);
-    } catch (const UsageError& error) {
-      reply = std::string("U") + error.what();
-    }
-    module_.reset();
-    return reply;
+    const Module module(path_);
+    check_takes_profile(module, path_, target);
+    return Message().put(choose_token(module, module.initialised_tokens(), target)).bytes();
   };
   const auto reply = Worker([&] { return choose_here; }).ask("", kLongestStart);
   if (!reply) {
     throw std::runtime_error(fmt::format("{} crashed or hung as it started", path_.string()));
   }
-  if (reply->front() == 'U') {
-    throw UsageError(reply->substr(1));
-  }
-  reply->copy(reinterpret_cast<char*>(&token_), sizeof token_, 1);
+  token_ = Message(*reply).take<Token>();
   guard_with(token_objects_of(target));
 }
 
@@ -287,17 +231,17 @@ void Connection::open_token(const Target& target, bool needs_token_keys) {
   const bool is_named = target.token || target.slot || !target.keys.empty();
   const bool throws_away = needs_token_keys || (tokens.empty() && is_built_in_token_);
   if (is_named || !throws_away) {
-    token_ = choose(*module_, tokens, target);
+    token_ = choose_token(*module_, tokens, target);
   }
   if (throws_away) {
-    notes_.push_back(fmt::format(
+    throwaway_note_ = fmt::format(
         "{}, so a throwaway one was made in a temporary folder.",
-        tokens.empty() ? "There was no token" : "The device's keys would change your token"));
+        tokens.empty() ? "There was no token" : "The device's keys would change your token");
     spend_budgets_on_interrupt();
     module_.reset();
     throwaway_.emplace();
     module_.emplace(path_);
-    token_ = choose(*module_, module_->initialised_tokens(), {});
+    token_ = choose_token(*module_, module_->initialised_tokens(), {});
   }
   guard_with(throws_away ? TokenObjects::kUnguarded : token_objects_of(target));
   open_session();

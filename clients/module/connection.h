@@ -14,23 +14,11 @@
 #include "clients/module/module.h"
 #include "clients/module/object_guard.h"
 #include "clients/module/session.h"
+#include "clients/module/target.h"
 #include "clients/module/throwaway_token.h"
 #include "common/cryptoki/algorithm.h"
 
 namespace p11emu::clients {
-
-struct Target {
-  std::optional<std::filesystem::path> module;
-  std::optional<std::string> profile;
-  std::optional<std::string> token;
-  std::optional<CK_SLOT_ID> slot;
-  bool token_objects = false;
-  std::optional<std::string> pin;
-  std::vector<KeyUri> keys;
-};
-
-// They store into `target`, which must outlive them.
-std::vector<Option> target_options(Target& target, bool takes_several_keys = false);
 
 // With kLater, another's module is not even loaded into this process, and the connection stays
 // closed until reopen(). Some modules leave threads behind, and then hang in a forked process.
@@ -71,12 +59,12 @@ class Connection {
 
   // Adds the module, token and profile as facts, and a note on anything unusual.
   void describe(Report& report) const;
-  // Names those of the measured algorithms for which an emulated device's profile has no cost.
+  // Names those of the measured algorithms for which an emulated device's profile has no price.
   void note_unpriced(Report& report, const std::set<Algorithm>& measured) const;
 
  private:
   void read_own_settings();
-  void load_module(const Target& target, bool is_own);
+
   void choose_token_elsewhere(const Target& target);
   void guard_with(TokenObjects allowed);
   void open_token(const Target& target, bool needs_token_keys);
@@ -93,7 +81,10 @@ class Connection {
   // A device is emulated over the built-in token, of which the user may have made some.
   bool emulates_over_users_tokens_ = false;
   CK_FLAGS session_flags_ = 0;
+  // These bear on the results, so they are a report's first notes. The throwaway token's is its
+  // last.
   std::vector<std::string> notes_;
+  std::string throwaway_note_;
   Duration time_at_prompt_{};
   Duration time_to_connect_{};
   // Empty for no login. One that has failed is forgotten, so that it is never tried twice.

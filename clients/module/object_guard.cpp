@@ -10,7 +10,7 @@
 
 #include "clients/module/keys/recipes.h"
 #include "clients/module/module_error.h"
-#include "clients/module/shared_with_workers.h"
+#include "clients/process/shared_with_workers.h"
 #include "common/cryptoki/names.h"
 
 namespace p11emu::clients {
@@ -39,12 +39,6 @@ std::optional<std::vector<CK_OBJECT_HANDLE>> objects_with(const Session& session
   return session.find(pointers, 8);
 } catch (const ModuleError&) {
   return std::nullopt;
-}
-
-bool is_logged_in(const Session& session) {
-  CK_SESSION_INFO info{};
-  return session->C_GetSessionInfo(session.handle(), &info) == CKR_OK &&
-         info.state != CKS_RO_PUBLIC_SESSION && info.state != CKS_RW_PUBLIC_SESSION;
 }
 
 bool is_on_token(const Session& session, CK_OBJECT_HANDLE object, const Bytes& label) {
@@ -233,7 +227,7 @@ ObjectGuard::Outcome ObjectGuard::make(const Session& session,
     const auto is_new = [&](CK_OBJECT_HANDLE each) { return std::ranges::count(made, each) != 0; };
     entry->id.set(owners && std::ranges::all_of(*owners, is_new) ? id : Bytes());
   }
-  entry->needs_login = is_logged_in(session);
+  entry->needs_login = session.is_logged_in();
   entry->handle = made.back();
   entry->state = Entry::State::kStored;
   if (!may_store()) {
@@ -275,7 +269,7 @@ void ObjectGuard::forget(const Session& session, std::span<const CK_OBJECT_HANDL
            std::ranges::count(made, each.handle) != 0;
   });
   // An imported key may have brought its public half. Without a login a search shows too little.
-  if (entry != journal_->entries.end() && (!entry->needs_login || is_logged_in(session)) &&
+  if (entry != journal_->entries.end() && (!entry->needs_login || session.is_logged_in()) &&
       !remove(session, *entry)) {
     journal_->stop = GuardStop::kCannotDestroy;
   }

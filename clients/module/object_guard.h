@@ -40,8 +40,6 @@ class ObjectGuard {
     bool is_stored = false;
     // It did so without leave. They have been destroyed, and nothing more will be made.
     bool was_taken_back = false;
-
-    [[nodiscard]] bool has_objects() const { return result == CKR_OK && !was_taken_back; }
   };
 
   ObjectGuard(const Token& token, TokenObjects allowed);

@@ -17,6 +17,12 @@ void Session::log_in(CK_USER_TYPE user, std::string_view pin) const {
   check("C_Login", result == CKR_USER_ALREADY_LOGGED_IN ? CKR_OK : result);
 }
 
+bool Session::is_logged_in() const {
+  CK_SESSION_INFO info{};
+  return module_->C_GetSessionInfo(handle_, &info) == CKR_OK &&
+         info.state != CKS_RO_PUBLIC_SESSION && info.state != CKS_RW_PUBLIC_SESSION;
+}
+
 std::vector<CK_OBJECT_HANDLE> Session::find(std::span<CK_ATTRIBUTE> match,
                                             std::size_t at_most) const {
   std::vector<CK_OBJECT_HANDLE> found(at_most);

@@ -28,6 +28,8 @@ class Session {
 
   // Throws ModuleError, but not if that user is logged in already.
   void log_in(CK_USER_TYPE user, std::string_view pin) const;
+  // False too if the module does not tell.
+  [[nodiscard]] bool is_logged_in() const;
 
   [[nodiscard]] std::vector<CK_OBJECT_HANDLE> find(std::span<CK_ATTRIBUTE> match,
                                                    std::size_t at_most) const;

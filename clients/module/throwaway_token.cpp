@@ -4,6 +4,7 @@
 
 #include "clients/module/module.h"
 #include "clients/module/module_error.h"
+#include "clients/module/own_settings.h"
 #include "clients/module/session.h"
 #include "common/cryptoki/names.h"
 
@@ -13,13 +14,8 @@ ThrowawayToken::ThrowawayToken()
     : environment_(
           {{"P11EMU_TOKEN_DIR", folder_.path().string()}, {"P11EMU_PIN", std::string(kPin)}}) {
   // Most devices let nobody initialise a token.
-  const Environment no_device({{"P11EMU_CONF", "/dev/null"},
-                               {"P11EMU_PROFILE", std::nullopt},
-                               {"P11EMU_BACKEND", std::nullopt},
-                               {"P11EMU_COALESCE", std::nullopt},
-                               {"P11EMU_DELAY", std::nullopt},
-                               {"P11EMU_STRETCH", "off"},
-                               {"P11EMU_TRACE", std::nullopt}});
+  const Environment no_device(
+      only_settings({{"P11EMU_TOKEN_DIR", folder_.path().string()}, {"P11EMU_STRETCH", "off"}}));
   const Module module(own_module_path());
   std::array<CK_UTF8CHAR, sizeof(CK_TOKEN_INFO::label)> label{};
   write_padded(label, "throwaway");

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "clients/module/environment.h"
-#include "clients/module/scratch_folder.h"
+#include "clients/process/environment.h"
+#include "clients/process/scratch_folder.h"
 
 namespace p11emu::clients {
 

@@ -13,8 +13,8 @@ constexpr ByteCount kFile{100'000'000};
 constexpr std::uint64_t kBuffers = 16;
 constexpr const char* kGrowth =
     "To follow their trend, a byte would have to cost more in a longer buffer, and the model has "
-    "no "
-    "such term. The paper blames writes that are cut into 4,088 bytes, but we model that, and it "
+    "no such term. The paper blames writes that are cut into 4,088 bytes, but we model that, and "
+    "it "
     "only cancels a longer buffer's gain. It also calls long copies dear, and gives no figure.";
 
 struct SocketColumn {

@@ -1,6 +1,5 @@
 #include "clients/papers/lab.h"
 
-#include <cstdlib>
 #include <future>
 
 #include "emulator/config/profile_reader.h"
@@ -8,11 +7,6 @@
 namespace p11emu::clients {
 
 Lab::Lab() {
-  setenv("P11EMU_CONF", "/dev/null", /*overwrite=*/1);
-  setenv("P11EMU_TRACE", trace_file_.c_str(), /*overwrite=*/1);
-  for (const char* variable : {"P11EMU_PROFILE", "P11EMU_BACKEND", "P11EMU_COALESCE"}) {
-    unsetenv(variable);
-  }
   module_.emplace(own_module_path());
   token_info_ = module_->initialised_tokens().at(0);
   session_.emplace(*module_, token_info_.slot);

@@ -4,15 +4,17 @@
 
 #include "clients/bench/protocols/workload.h"
 #include "clients/measure/steps/prepare.h"
-#include "clients/module/scratch_folder.h"
+#include "clients/module/own_settings.h"
 #include "clients/module/throwaway_token.h"
+#include "clients/process/environment.h"
+#include "clients/process/scratch_folder.h"
 #include "emulator/config/profile_reader.h"
 #include "emulator/replay/replay.h"
 
 namespace p11emu::clients {
 
 // Runs workloads on p11emu's own module with no device, and replays their traces on profiles.
-// It replaces the process's P11EMU_* settings, and uses a token of its own.
+// While it lives, it replaces the process's P11EMU_* settings, and uses a token of its own.
 class Lab {
  public:
   Lab();
@@ -31,6 +33,7 @@ class Lab {
   // In the order in which they must be set up.
   ScratchFolder scratch_;
   std::filesystem::path trace_file_ = scratch_.path() / "trace";
+  Environment settings_{only_settings({{"P11EMU_TRACE", trace_file_.string()}})};
   ThrowawayToken token_;
   std::optional<Module> module_;
   Token token_info_{};

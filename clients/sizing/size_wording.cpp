@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 
+#include "clients/report/counted.h"
 #include "common/text/quantity.h"
 
 namespace p11emu::clients {
@@ -191,9 +192,7 @@ const ClusterFigures* close_call(const SizeQuestion& question, const Sizing& siz
 
 }  // namespace
 
-std::string units_text(std::uint64_t units) {
-  return fmt::format("{} unit{}", units, units == 1 ? "" : "s");
-}
+std::string units_text(std::uint64_t units) { return counted(units, "unit"); }
 
 std::string size_text(const Sizing& sizing, std::uint64_t units) {
   return sizing.profile.cluster.is_service ? "the service" : units_text(units);

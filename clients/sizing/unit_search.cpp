@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "clients/report/counted.h"
 #include "clients/sizing/fewest.h"
 #include "common/text/quantity.h"
 #include "emulator/cluster.h"
@@ -89,11 +90,10 @@ std::string why_none_is_enough(const Profile& profile, const Service& service,
     const Profile cluster = with_units(profile, *units);
     const bool lacks_sessions = sessions < service.workers;
     const auto advice = [&](const std::string& remedy) {
-      return fmt::format("requests wait for a {}, not for the device. With {}, {}",
-                         lacks_sessions ? "session" : "worker", remedy,
-                         profile.cluster.is_service
-                             ? "it is enough"
-                             : fmt::format("it takes {} unit{}", *units, *units == 1 ? "" : "s"));
+      return fmt::format(
+          "requests wait for a {}, not for the device. With {}, {}",
+          lacks_sessions ? "session" : "worker", remedy,
+          profile.cluster.is_service ? "it is enough" : "it takes " + counted(*units, "unit"));
     };
     if (const auto pool =
             lacks_sessions ? fewest_sessions(cluster, service, target, sessions) : std::nullopt) {

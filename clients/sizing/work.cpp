@@ -7,7 +7,7 @@
 #include <set>
 
 #include "clients/explain/explanation.h"
-#include "clients/sizing/step_calls.h"
+#include "clients/measure/steps/modelled_calls.h"
 #include "clients/sizing/trace_mix.h"
 #include "clients/traces/wording.h"
 #include "common/text/quantity.h"
@@ -149,7 +149,7 @@ void check_prices(const Profile& profile, WorkOnDevice& on) {
   using Gravity = UnpricedWork::Gravity;
   if (unpriced.gravity() >= (has_priced_work ? Gravity::kDeviceWork : Gravity::kHostWork)) {
     on.obstacle = fmt::format(
-        "{} does not price {}, so its time is unknown. Give it a cost with --set, or measure the "
+        "{} does not price {}, so its time is unknown. Give it a price with --set, or measure the "
         "device with 'p11emu calibrate'.",
         profile.name, cell_text(unpriced_names(unpriced)));
   } else if (!unpriced.empty()) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "clients/module/environment.h"
+#include "clients/process/environment.h"
 
 namespace p11emu::clients {
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "clients/module/scratch_folder.h"
+#include "clients/process/scratch_folder.h"
 
 namespace p11emu::clients {
 

@@ -10,7 +10,7 @@
 #include <iostream>
 #include <set>
 
-#include "clients/module/scratch_folder.h"
+#include "clients/process/scratch_folder.h"
 #include "clients/traces/spy/import.h"
 #include "common/text/quantity.h"
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "clients/module/module.h"
-#include "clients/module/scratch_folder.h"
+#include "clients/process/scratch_folder.h"
 #include "clients/traces/child.h"
 #include "clients/traces/fresh_trace.h"
 #include "clients/traces/p11_kit_config.h"

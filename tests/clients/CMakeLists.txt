@@ -8,6 +8,6 @@ target_link_libraries(p11emu_clients_test_support
   PRIVATE nlohmann_json::nlohmann_json)
 
 p11emu_test(clients_tests
-  FOLDERS bench cli examples manage measure module papers report
+  FOLDERS bench cli examples manage measure module papers process report
   NEEDS p11emu_command
   LIBRARIES p11emu_clients_test_support)

@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "clients/module/scratch_folder.h"
+#include "clients/process/scratch_folder.h"
 #include "clients/traces/spy/import.h"
 #include "emulator/trace/trace.h"
 

@@ -245,8 +245,7 @@ Algorithm StepReader::bulk(std::string_view key, Family family) const {
   const std::string name = text(required(key));
   const std::optional<Algorithm> algorithm = find_among(bulk_algorithms(), name);
   if (!algorithm || algorithm->family() != family) {
-    refuse(key, fmt::format("expected one of {}, found {}", names_of(bulk_algorithms(family)),
-                            in_quotes(name)));
+    refuse(key, why_not_among(bulk_algorithms(family), name));
   }
   return *algorithm;
 }

@@ -69,6 +69,23 @@ void read_keys(Value root, WorkloadFile& file) {
   }
 }
 
+std::string why_no_workload(std::string_view name, const fs::path& path) {
+  if (name.find_first_of("./") != std::string_view::npos) {
+    return fmt::format("there is no workload file {}", in_quotes(path.string()));
+  }
+  std::vector<std::string> all;
+  std::vector<std::string> holding_it;
+  for (const Shipped& each : kShipped) {
+    all.emplace_back(each.name);
+    if (each.name.find(lower_case(name)) != std::string_view::npos) {
+      holding_it.emplace_back(each.name);
+    }
+  }
+  return fmt::format(
+      "unknown workload {}; the nearest is {}, and 'p11emu bench protocols --help' lists them all",
+      in_quotes(name), nearest_name(name, holding_it.empty() ? all : holding_it));
+}
+
 // `referrer` is the key that names it, if one does.
 WorkloadFile open_workload(std::string_view name, const fs::path& folder,
                            const TomlValue* referrer) {
@@ -81,9 +98,7 @@ WorkloadFile open_workload(std::string_view name, const fs::path& folder,
   }
   const fs::path path = folder / name;
   if (std::error_code error; name.empty() || (!fs::exists(path, error) && !error)) {
-    const std::string problem =
-        fmt::format("expected the path of a TOML file or a shipped workload ({}), found {}",
-                    fmt::join(shipped_workload_names(), ", "), in_quotes(path.string()));
+    const std::string problem = why_no_workload(name, path);
     if (referrer != nullptr) {
       referrer->fail(problem);
     }

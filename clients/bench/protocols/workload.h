@@ -1,4 +1,4 @@
-// A protocol's cryptography as data. docs/protocols.md describes the files.
+// A protocol's cryptography as data. docs/workloads.md describes the files.
 #pragma once
 
 #include <map>

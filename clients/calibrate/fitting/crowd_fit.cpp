@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "clients/calibrate/fitting/modelled_callers.h"
-#include "clients/calibrate/step_calls.h"
 #include "clients/measure/statistics/summary.h"
+#include "clients/measure/steps/modelled_calls.h"
 #include "clients/report/report.h"
 
 namespace p11emu::clients {
@@ -44,7 +44,7 @@ double modelled_gain(const Profile& profile, const CrowdTiming& crowd) {
 }
 
 // Otherwise the limit is this host's, on a device that may do more.
-bool shows_the_module(const Behaviour& seen) {
+bool shows_the_module(const ModuleTimings& seen) {
   return !seen.mix->fills_host || std::ranges::any_of(seen.crowds, [](const CrowdTiming& each) {
     return each.lone_running > kShareOfOwnWork && each.alone > kLongestPolling;
   }) || std::ranges::all_of(seen.loads, [](const LoadTiming& load) {
@@ -54,7 +54,7 @@ bool shows_the_module(const Behaviour& seen) {
 
 class CrowdFitter {
  public:
-  CrowdFitter(DeviceFit& fit, const Behaviour& seen) : fit_(fit), seen_(seen) {}
+  CrowdFitter(DeviceFit& fit, const ModuleTimings& seen) : fit_(fit), seen_(seen) {}
 
   void fit() {
     share_one_kind_of_engine();
@@ -136,7 +136,7 @@ class CrowdFitter {
 
   DeviceFit& fit_;
   Profile& profile_ = fit_.hardware;
-  const Behaviour& seen_;
+  const ModuleTimings& seen_;
   std::map<Algorithm, double> holds_;
   std::map<Function, double> call_holds_;
   double usual_hold_ = 1;
@@ -144,7 +144,7 @@ class CrowdFitter {
 
 }  // namespace
 
-bool fit_crowds(DeviceFit& fit, const Behaviour& seen) {
+bool fit_crowds(DeviceFit& fit, const ModuleTimings& seen) {
   if (!seen.mix || !shows_the_module(seen)) {
     return false;
   }

@@ -1,8 +1,8 @@
 // From all that was measured to the terms of a profile.
 #pragma once
 
-#include "clients/calibrate/behaviour.h"
 #include "clients/calibrate/fitting/sweep_fit.h"
+#include "clients/calibrate/module_timings.h"
 
 namespace p11emu::clients {
 
@@ -37,6 +37,6 @@ bool is_bulk(Algorithm algorithm);
 
 // Both take at least one sweep.
 DeviceFit fit_table(const std::vector<SizeSweep>& sweeps);
-DeviceFit fit_module(std::vector<SizeSweep> sweeps, const Behaviour& behaviour);
+DeviceFit fit_module(std::vector<SizeSweep> sweeps, const ModuleTimings& timings);
 
 }  // namespace p11emu::clients

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "clients/calibrate/fitting/tail_fit.h"
-#include "clients/calibrate/step_calls.h"
 #include "clients/measure/statistics/summary.h"
+#include "clients/measure/steps/modelled_calls.h"
 
 namespace p11emu::clients {
 namespace {
@@ -44,17 +44,17 @@ void fit_search(Profile& profile, const SearchTiming& search) {
   }
 }
 
-const OperationTiming* first_that(const Behaviour& seen, const auto& suits) {
+const OperationTiming* first_that(const ModuleTimings& seen, const auto& suits) {
   const auto found = std::ranges::find_if(seen.operations, suits, &OperationTiming::step);
   return found == seen.operations.end() ? nullptr : &*found;
 }
 
 // What the profile does not yet account for.
 Duration rest_of(const OperationTiming& timing, const Profile& profile) {
-  return median_of(timing.times) - break_down(profile, calls_of(timing.step)).total();
+  return median_of(timing.times) - break_down(profile, timed_calls_of(timing.step)).total();
 }
 
-void fit_key_wrap(DeviceFit& fit, const OperationTiming& wrap, const Behaviour& seen) {
+void fit_key_wrap(DeviceFit& fit, const OperationTiming& wrap, const ModuleTimings& seen) {
   const Algorithm algorithm = wrap.step.algorithm;
   const OperationTiming* unwrap = first_that(seen, [&](const Step& step) {
     return step.action == Action::kUnwrap && step.algorithm == algorithm;
@@ -90,7 +90,7 @@ Duration take_from_derivations(DeviceFit& fit, Duration time) {
 
 }  // namespace
 
-void fit_calls(DeviceFit& fit, const Behaviour& seen) {
+void fit_calls(DeviceFit& fit, const ModuleTimings& seen) {
   Profile& profile = fit.hardware;
   const Duration trip = profile.device.setup + profile.bus.round_trip;
   for (const auto& [function, timing] : seen.management) {
@@ -110,13 +110,13 @@ void fit_calls(DeviceFit& fit, const Behaviour& seen) {
   }
 }
 
-void fit_key_calls(DeviceFit& fit, const Behaviour& seen) {
+void fit_key_calls(DeviceFit& fit, const ModuleTimings& seen) {
   for (const OperationTiming& timing : seen.operations) {
     const Step& step = timing.step;
     if (step.action == Action::kWrap && !step.uses_key_pair()) {
       fit_key_wrap(fit, timing, seen);
     }
-    const Function function = calls_of(step).back().function;
+    const Function function = timed_calls_of(step).back().function;
     if (is_priced_by_function(step) && fit.is_priced(step.algorithm) &&
         !fit.hardware.calls.contains(function)) {
       const Duration rest = std::max(Duration(), rest_of(timing, fit.hardware));
@@ -127,7 +127,7 @@ void fit_key_calls(DeviceFit& fit, const Behaviour& seen) {
   }
 }
 
-void fit_token_keys(DeviceFit& fit, const Behaviour& seen) {
+void fit_token_keys(DeviceFit& fit, const ModuleTimings& seen) {
   for (const OperationTiming& timing : seen.operations) {
     std::optional<Duration>& added = fit.costs_of(timing.step.algorithm).token_key;
     if (timing.with_token_key && !added) {
@@ -138,7 +138,7 @@ void fit_token_keys(DeviceFit& fit, const Behaviour& seen) {
 
 // The usual key size comes first, and its longest input has the least of the host's noise in it.
 const OperationTiming* with_own_tail(Algorithm algorithm, const Profile& profile,
-                                     const Behaviour& seen) {
+                                     const ModuleTimings& seen) {
   const OperationTiming* chosen = nullptr;
   for (const OperationTiming& timing : seen.operations) {
     const Step& step = timing.step;
@@ -150,18 +150,19 @@ const OperationTiming* with_own_tail(Algorithm algorithm, const Profile& profile
     }
   }
   return chosen != nullptr &&
-                 differs_from_jitter(spread_in(chosen->times, profile, calls_of(chosen->step)),
-                                     chosen->times.size(),
-                                     profile[algorithm].on_host() ? 0 : profile.device.jitter)
+                 differs_from_jitter(
+                     spread_in(chosen->times, profile, timed_calls_of(chosen->step)),
+                     chosen->times.size(), profile[algorithm].on_host() ? 0 : profile.device.jitter)
              ? chosen
              : nullptr;
 }
 
-void fit_tails(DeviceFit& fit, const Behaviour& seen) {
+void fit_tails(DeviceFit& fit, const ModuleTimings& seen) {
   Profile& profile = fit.hardware;
   for (const Algorithm algorithm : fit.priced) {
     if (const OperationTiming* timing = with_own_tail(algorithm, profile, seen)) {
-      fit.costs_of(algorithm).spread = spread_in(timing->times, profile, calls_of(timing->step));
+      fit.costs_of(algorithm).spread =
+          spread_in(timing->times, profile, timed_calls_of(timing->step));
     }
   }
   // Their prices are medians, which a spread keeps and the jitter does not.
@@ -180,7 +181,7 @@ void fit_tails(DeviceFit& fit, const Behaviour& seen) {
   const auto unwraps = [](const Step& step) { return step.action == Action::kUnwrap; };
   if (const OperationTiming* unwrap = first_that(seen, unwraps);
       unwrap != nullptr && profile.calls.contains(C_UnwrapKey)) {
-    fit_call(unwrap->times, calls_of(unwrap->step));
+    fit_call(unwrap->times, timed_calls_of(unwrap->step));
   }
 }
 

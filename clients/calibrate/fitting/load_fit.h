@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "clients/calibrate/behaviour.h"
+#include "clients/calibrate/module_timings.h"
 #include "emulator/profile.h"
 
 namespace p11emu::clients {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "clients/calibrate/probing/load_meter.h"
+#include "clients/calibrate/timing/load_meter.h"
 #include "emulator/profile.h"
 
 namespace p11emu::clients {

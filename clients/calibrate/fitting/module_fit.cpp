@@ -32,8 +32,8 @@ constexpr double kRoughMedian = 0.1;
 
 class ModuleFitter {
  public:
-  ModuleFitter(std::vector<SizeSweep> sweeps, const Behaviour& behaviour)
-      : sweeps_(std::move(sweeps)), seen_(behaviour) {}
+  ModuleFitter(std::vector<SizeSweep> sweeps, const ModuleTimings& timings)
+      : sweeps_(std::move(sweeps)), seen_(timings) {}
 
   DeviceFit fit() && {
     fit_driver();
@@ -327,7 +327,7 @@ class ModuleFitter {
   }
 
   std::vector<SizeSweep> sweeps_;
-  const Behaviour& seen_;
+  const ModuleTimings& seen_;
   DeviceFit fit_;
   Profile& hardware_ = fit_.hardware;
   // The cost of a request with a few bytes, before anything is fitted.
@@ -336,8 +336,8 @@ class ModuleFitter {
 
 }  // namespace
 
-DeviceFit fit_module(std::vector<SizeSweep> sweeps, const Behaviour& behaviour) {
-  return ModuleFitter(std::move(sweeps), behaviour).fit();
+DeviceFit fit_module(std::vector<SizeSweep> sweeps, const ModuleTimings& timings) {
+  return ModuleFitter(std::move(sweeps), timings).fit();
 }
 
 }  // namespace p11emu::clients

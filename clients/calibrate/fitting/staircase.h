@@ -1,8 +1,8 @@
 // A burst or a request more shows as a step in the times, just past the size at which one ends.
 #pragma once
 
-#include "clients/calibrate/behaviour.h"
 #include "clients/calibrate/fitting/sweep.h"
+#include "clients/calibrate/module_timings.h"
 #include "emulator/profile.h"
 
 namespace p11emu::clients {

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "clients/report/counted.h"
+
 namespace p11emu::clients::verify {
 namespace {
 
@@ -13,10 +15,6 @@ namespace {
 constexpr std::size_t kFewestAnswers = 50;
 
 using Clauses = std::vector<std::string>;
-
-std::string counted(std::size_t count, std::string_view one, std::string_view several) {
-  return fmt::format("{} {}", count, count == 1 ? one : several);
-}
 
 // The figures that came to `match`, as in "2 medians".
 Clauses figures_that(const TimeComparison& times, Match match) {
@@ -46,10 +44,10 @@ Clauses differences_in(const Verification& verification) {
     std::ranges::replace(found.back(), '_', ' ');
   }
   if (!mechanisms.extra.empty()) {
-    found.push_back(counted(mechanisms.extra.size(), "extra mechanism", "extra mechanisms"));
+    found.push_back(counted(mechanisms.extra.size(), "extra mechanism"));
   }
   if (!mechanisms.missing.empty()) {
-    found.push_back(counted(mechanisms.missing.size(), "missing mechanism", "missing mechanisms"));
+    found.push_back(counted(mechanisms.missing.size(), "missing mechanism"));
   }
   if (const AnswerCount total = answers.total();
       static_cast<double>(total.alike) < kLeastAnswersAlike * static_cast<double>(total.asked)) {
@@ -98,7 +96,7 @@ std::string lack_of_keys(const AnswerComparison& answers) {
              : fmt::format(
                    " For {} it could not make a key that the original had. The device may "
                    "want a vendor's attribute, an id or a role that the survey does not try.",
-                   counted(count, "answer", "answers"));
+                   counted(count, "answer"));
 }
 
 std::string what_agrees(const Verification& verification) {
@@ -133,20 +131,20 @@ Mark verdict_mark(const Verification& verification) {
     mark.text += fmt::format(" Unknown, for want of samples: {}.", fmt::join(unknown, ", "));
   }
   if (const std::size_t left_out = verification.times.not_compared; left_out != 0) {
-    mark.text += fmt::format(" Not timed: {}.", counted(left_out, "operation", "operations"));
+    mark.text += fmt::format(" Not timed: {}.", counted(left_out, "operation"));
   }
   if (const Clauses& unpriced = verification.times.unpriced; !unpriced.empty()) {
     mark.text += fmt::format(" Without a price: {}.", fmt::join(unpriced, ", "));
   }
   if (const std::size_t lacking = verification.mechanisms.uncomputable.size(); lacking != 0) {
-    mark.text += fmt::format(" It lacks {} that p11emu cannot compute.",
-                             counted(lacking, "mechanism", "mechanisms"));
+    mark.text +=
+        fmt::format(" It lacks {} that p11emu cannot compute.", counted(lacking, "mechanism"));
   }
   if (const std::size_t late =
           std::ranges::count_if(verification.times.works, &WorkComparison::is_held_back_by_host);
       late != 0) {
     mark.text += fmt::format(" It is late in {} because p11emu's own work is slower here.",
-                             counted(late, "operation", "operations"));
+                             counted(late, "operation"));
   }
   return mark;
 }

@@ -4,7 +4,7 @@
 #include "clients/calibrate/calibration.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/option_values.h"
-#include "clients/module/interruption.h"
+#include "clients/process/interruption.h"
 #include "common/text/text.h"
 
 namespace p11emu::clients {

@@ -12,8 +12,8 @@
 #include "clients/manage/tokens/token_reports.h"
 #include "clients/manage/tokens/turn.h"
 #include "clients/module/connection.h"
-#include "clients/module/environment.h"
 #include "clients/module/module_error.h"
+#include "clients/process/environment.h"
 #include "clients/traces/recording.h"
 #include "common/text/text.h"
 

@@ -1,7 +1,6 @@
 #include "clients/measure/callers/callers.h"
 
-#include <future>
-
+#include "clients/measure/callers/start_together.h"
 #include "clients/module/module_error.h"
 
 namespace p11emu::clients {
@@ -37,18 +36,9 @@ bool ThreadCallers::add_one() {
 LoadResult ThreadCallers::run(std::size_t count, const Pace& pace) {
   RealClock clock;
   Run run(pace);
-  std::vector<std::future<Tally>> threads;
-  // After the threads, so that if one cannot be started, the broken promise ends the others.
-  std::promise<void> start;
-  const std::shared_future<void> started = start.get_future();
-  for (std::size_t index = 0; index < count; ++index) {
-    threads.push_back(std::async(std::launch::async, [&, index, started] {
-      started.get();
-      return take_part(run, operations_.at(index), clock);
-    }));
-  }
-  run.start = clock.now();
-  start.set_value();
+  auto threads = start_together(
+      count, [&] { run.start = clock.now(); },
+      [&](std::size_t index) { return take_part(run, operations_.at(index), clock); });
   Tally all;
   for (auto& thread : threads) {
     all.add(thread.get());

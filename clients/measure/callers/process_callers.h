@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "clients/measure/callers/callers.h"
+#include "clients/process/worker.h"
 
 namespace p11emu::clients {
 
@@ -17,24 +19,22 @@ class ProcessCallers final : public Callers {
   ProcessCallers(Connection& connection, SetUp set_up, Duration expected_start_up);
   ~ProcessCallers() override;
 
-  [[nodiscard]] std::size_t size() const override { return workers_.size(); }
+  [[nodiscard]] std::size_t size() const override { return processes_.size(); }
   LoadResult run(std::size_t count, const Pace& pace) override;
   [[nodiscard]] std::optional<DeviceStatistics> statistics() const override;
 
  private:
-  class Worker;
-  struct Unmap {
-    void operator()(Run* run) const;
-  };
+  struct Process;
 
   bool add_one() override;
-  void serve(int socket) noexcept;
+  // Runs in a new process.
+  Worker::Service start_serving();
 
   Connection& connection_;
   SetUp set_up_;
   // In memory that the workers share.
-  std::unique_ptr<Run, Unmap> run_;
-  std::vector<std::unique_ptr<Worker>> workers_;
+  std::shared_ptr<Run> run_;
+  std::vector<std::unique_ptr<Process>> processes_;
 };
 
 // Adds `more` to `total`, if there is any.

@@ -163,8 +163,7 @@ Algorithm choose_among(const Algorithms& choices, std::string_view name) {
   if (const auto found = find_among(choices, name)) {
     return *found;
   }
-  throw UsageError(
-      fmt::format("cannot measure {}; choose from {}", in_quotes(name), names_of(choices)));
+  throw UsageError(why_not_among(choices, name));
 }
 
 std::string names_of(const Algorithms& algorithms) {
@@ -177,6 +176,20 @@ std::string names_of(const Algorithms& algorithms) {
   return fmt::format(
       "{}{}", fmt::join(names, ", "),
       names.size() < algorithms.size() ? ", and their like for other parameter sets" : "");
+}
+
+std::string why_not_among(const Algorithms& choices, std::string_view name) {
+  if (Algorithm::find(name)) {
+    return fmt::format("cannot measure {} here; choose from {}", in_quotes(name),
+                       names_of(choices));
+  }
+  std::vector<std::string> names;
+  for (const Algorithm choice : choices) {
+    names.emplace_back(choice.name());
+  }
+  return fmt::format(
+      "unknown algorithm {}; the nearest is {}, and 'p11emu profiles --algorithms' lists them all",
+      in_quotes(name), nearest_name(name, names));
 }
 
 CK_MECHANISM_TYPE mechanism_of(Algorithm algorithm) {
@@ -192,20 +205,23 @@ CK_MECHANISM_TYPE mechanism_of(Algorithm algorithm) {
 }
 
 CK_KEY_TYPE key_type_for(Algorithm algorithm) {
-  for (const auto& [start, type] : {std::pair<std::string_view, CK_KEY_TYPE>("aes", CKK_AES),
-                                    {"secret", CKK_AES},
-                                    {"chacha20", CKK_CHACHA20},
-                                    {"eddsa", CKK_EC_EDWARDS},
-                                    {"ec-edwards", CKK_EC_EDWARDS},
-                                    {"des3", CKK_DES3},
-                                    {"des", CKK_DES},
-                                    {"rsa", CKK_RSA},
-                                    {"ec", CKK_EC},
-                                    {"dsa", CKK_DSA},
-                                    {"dh", CKK_DH},
-                                    {"ml-kem", CKK_ML_KEM},
-                                    {"ml-dsa", CKK_ML_DSA},
-                                    {"slh-dsa", CKK_SLH_DSA}}) {
+  for (const auto& [start, type] :
+       {std::pair<std::string_view, CK_KEY_TYPE>("aes-xts", CKK_AES_XTS),
+        {"aes", CKK_AES},
+        {"secret", CKK_AES},
+        {"chacha20", CKK_CHACHA20},
+        {"poly1305", CKK_POLY1305},
+        {"eddsa", CKK_EC_EDWARDS},
+        {"ec-edwards", CKK_EC_EDWARDS},
+        {"des3", CKK_DES3},
+        {"des", CKK_DES},
+        {"rsa", CKK_RSA},
+        {"ec", CKK_EC},
+        {"dsa", CKK_DSA},
+        {"dh", CKK_DH},
+        {"ml-kem", CKK_ML_KEM},
+        {"ml-dsa", CKK_ML_DSA},
+        {"slh-dsa", CKK_SLH_DSA}}) {
     if (algorithm.name().starts_with(start)) {
       return type;
     }

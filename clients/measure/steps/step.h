@@ -105,8 +105,10 @@ Algorithms bulk_and_public_key_algorithms();
 
 // A broad name such as `des3` or `aes-gcm` gives the first of the choices that it covers.
 std::optional<Algorithm> find_among(const Algorithms& choices, std::string_view name);
-// The same, but throws UsageError, and lists the choices.
+// The same, but throws UsageError.
 Algorithm choose_among(const Algorithms& choices, std::string_view name);
+// For a message. A mistyped name gets the nearest choice, and another algorithm's gets them all.
+std::string why_not_among(const Algorithms& choices, std::string_view name);
 // "sha256, sha1". One parameter set stands for the others of its algorithm.
 std::string names_of(const Algorithms& algorithms);
 

@@ -58,12 +58,10 @@ ModuleError explained(const Session& session, const std::vector<ModuleError>& re
   if (may_store || result == CKR_MECHANISM_INVALID || result == CKR_USER_NOT_LOGGED_IN) {
     return *first;
   }
-  CK_SESSION_INFO info{};
-  session->C_GetSessionInfo(session.handle(), &info);
-  const bool is_public = info.state == CKS_RO_PUBLIC_SESSION || info.state == CKS_RW_PUBLIC_SESSION;
   return {"making a session key", result,
-          is_public ? "; give the PIN with --pin or P11EMU_PIN, or name a key with --key"
-                    : "; name a key of the token's with --key"};
+          session.is_logged_in()
+              ? "; name a key of the token's with --key"
+              : "; give the PIN with --pin or P11EMU_PIN, or name a key with --key"};
 }
 
 }  // namespace

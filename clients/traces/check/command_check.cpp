@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "clients/module/environment.h"
 #include "clients/module/module.h"
+#include "clients/process/environment.h"
 #include "clients/traces/check/run_verdict.h"
 #include "clients/traces/check/running/token_copy.h"
 #include "clients/traces/p11_kit_config.h"

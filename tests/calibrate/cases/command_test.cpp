@@ -36,6 +36,16 @@ TEST_F(Calibrate, WritesAProfileThatLoads) {
   EXPECT_THAT(sandbox.read("out.html"), HasSubstr("Residuals"));
 }
 
+TEST_F(Calibrate, OpensWithWhatItWroteAndHowFarToTrustIt) {
+  EXPECT_THAT(p11emu("calibrate --from t.csv -o out.toml"),
+              testing::ContainsRegex(
+                  "^The profile out.toml prices 2 algorithms. At sizes that were held out [^\n]*"
+                  " For aes-128-cbc, trust it only near the table's sizes.\n"));
+  EXPECT_THAT(
+      p11emu("calibrate --from t.csv -o out.toml --algorithms aes"),
+      testing::StartsWith("The profile out.toml prices 1 algorithm. The table has too few sizes"));
+}
+
 TEST_F(Calibrate, WarnsOfLargeErrors) {
   const auto warning = testing::AnyOf(HasSubstr("off the time"), HasSubstr("are predicted"));
   EXPECT_THAT(output_of("$P11EMU calibrate --from t.csv -o out.toml"), Not(warning));
@@ -52,7 +62,8 @@ TEST_F(Calibrate, WarnsOfLargeErrors) {
 TEST_F(Calibrate, NarrowsATableAndReadsAPipe) {
   EXPECT_THAT(output_of("cat t.csv | $P11EMU calibrate --from - -o out.toml --algorithms aes"),
               testing::AllOf(HasSubstr("aes-128-cbc"), Not(HasSubstr("sha1"))));
-  expect_error("calibrate --from t.csv -o out.toml --algorithms md5", 2, "the table has no");
+  expect_error("calibrate --from t.csv -o out.toml --algorithms sha2", 2,
+               "the table has no \"sha2\"; the nearest is sha1");
 }
 
 TEST_F(Calibrate, KeepsAFilesNameAsText) {
@@ -71,7 +82,7 @@ TEST_F(Calibrate, LosesNothingOnErrors) {
   expect_error("calibrate --from none.csv -o out.toml", 1, "No such file");
   expect_error("calibrate --from t.csv -o ./t.csv", 2, "the table itself");
   expect_error("calibrate --from t.csv --module $SOFTHSM -o out.toml", 2, "not both");
-  expect_error("calibrate --algorithms rot13 -o out.toml", 2, "rsa-private");
+  expect_error("calibrate --algorithms rsa-privat -o out.toml", 2, "the nearest is rsa-private,");
   // Before the module is even loaded.
   expect_error("calibrate --module none.so -o missing/out.toml", 1, "cannot write");
   expect_error("calibrate --from t.csv -o -", 1, "name a file");

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "clients/calibrate/writing/profile_text.h"
+#include "clients/calibrate/output/profile_text.h"
 #include "clients/measure/statistics/summary.h"
 #include "tests/calibrate/support/published.h"
 #include "tests/calibrate/support/twins.h"

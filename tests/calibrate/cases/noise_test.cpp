@@ -100,7 +100,7 @@ TEST(Staircase, StepsThatLongerInputDoesNotShowAreNoise) {
   for (const std::uint64_t bytes : {16, 1024, 65536, 16 << 20}) {
     sweep.points.push_back({ByteCount(bytes), Duration(5000.0 + static_cast<double>(bytes)), 0.01});
   }
-  clients::Behaviour seen{.staircase = clients::StaircaseTimings{"sha256", 1_B}};
+  clients::ModuleTimings seen{.staircase = clients::StaircaseTimings{"sha256", 1_B}};
   for (const auto& [size, time] : {std::pair(32_B, 5000), {64_B, 9000}, {128_B, 13000}}) {
     seen.staircase->edges[size] = {{Duration(time)}, {Duration(time + 4000)}};
   }

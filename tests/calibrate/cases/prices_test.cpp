@@ -1,7 +1,7 @@
 // Each price beyond those of bytes, recovered from outside on the virtual clock.
 #include <gmock/gmock.h>
 
-#include "clients/calibrate/step_calls.h"
+#include "clients/measure/steps/modelled_calls.h"
 #include "emulator/breakdown.h"
 #include "tests/calibrate/support/twins.h"
 
@@ -27,7 +27,7 @@ const std::string kNetworkDevice = R"(bus.round_trip = "400us"
 )";
 
 Duration time_for(const Profile& profile, const Step& step, bool with_token_key = false) {
-  std::vector<Call> calls = calls_of(step);
+  std::vector<Call> calls = timed_calls_of(step);
   for (Call& call : calls) {
     call.operation.token_key = with_token_key;
   }
@@ -256,7 +256,7 @@ TEST_P(ShippedDevice, HasATwinWithItsTimes) {
   SCOPED_TRACE(run.text);
   EXPECT_LE(to_seconds(run.elapsed), 38);
   expect_same_time(run, step_of("ecdsa-sign", 32_B), /*with_token_key=*/false, 0.03);
-  for (const clients::OperationTiming& timing : run.found.behaviour.operations) {
+  for (const clients::OperationTiming& timing : run.found.timings.operations) {
     Step step = timing.step;
     // A size that was not measured.
     step.bytes = step.uses_key_pair() || step.bytes < 64_B ? step.bytes : step.bytes - 16_B;

@@ -51,7 +51,7 @@ TEST(RoundTrip, TakesNoLimitOfTheHostForTheDevices) {
     algorithms.default.throughput = "30MB/s")",
                                "sha256,ecdsa-sign", 10s, Host::kTwoBusyCores);
   SCOPED_TRACE(run.text);
-  EXPECT_EQ(run.found.behaviour.loads.at(0).limit, clients::Limit::kHostCores);
+  EXPECT_EQ(run.found.timings.loads.at(0).limit, clients::Limit::kHostCores);
   EXPECT_NEAR(micros(run.twin.bus.round_trip), 80, 5);
   EXPECT_NEAR(micros(run.twin.device.setup), 230, 5);
   ASSERT_EQ(run.twin.engines.size(), 1);

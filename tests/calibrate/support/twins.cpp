@@ -5,8 +5,8 @@
 
 #include <cmath>
 
-#include "clients/calibrate/step_calls.h"
-#include "clients/calibrate/writing/profile_text.h"
+#include "clients/calibrate/output/profile_text.h"
+#include "clients/measure/steps/modelled_calls.h"
 #include "common/text/text.h"
 #include "tests/support/client.h"
 #include "tests/support/paths.h"
@@ -115,10 +115,10 @@ VirtualCalibration::VirtualCalibration(const std::string& toml, const std::strin
     };
   };
   const Instant start = clock.now();
-  found = probe_module(connection, keys, selection, {clock, budget}, runners);
+  found = time_module(connection, keys, selection, {clock, budget}, runners);
   elapsed = clock.now() - start;
   objects_left = connection.session().find({}, 1000).size();
-  text = profile_text(fit_module(gather_sweeps(found.samples.rows), found.behaviour), {});
+  text = profile_text(fit_module(gather_sweeps(found.samples.rows), found.timings), {});
   twin = profile_from(text);
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "clients/calibrate/probing/probe.h"
+#include "clients/calibrate/timing/module_timer.h"
 #include "tests/calibrate/support/crowd.h"
 #include "tests/support/client.h"
 

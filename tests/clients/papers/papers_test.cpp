@@ -15,6 +15,7 @@ using Papers = CommandTest;
 TEST_F(Papers, EveryRowHasItsPinnedKindAndValue) {
   // The user's own settings play no part.
   sandbox.set("P11EMU_PROFILE", "missing");
+  sandbox.set("P11EMU_DELAY", "neither");
   const JsonFields report = json("reproduce --html papers.html");
   const std::string pins = sandbox.read(source_path("tests/clients/papers/papers.tsv"));
   int row = 0;

@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "clients/calibrate/probing/probe.h"
+#include "clients/calibrate/timing/module_timer.h"
 #include "clients/calibrate/verify/work.h"
 #include "clients/measure/steps/prepare.h"
 #include "clients/module/connection.h"

@@ -5,9 +5,9 @@
 
 #include <set>
 
+#include "clients/measure/steps/modelled_calls.h"
 #include "clients/measure/steps/prepare.h"
 #include "clients/module/connection.h"
-#include "clients/sizing/step_calls.h"
 #include "clients/sizing/trace_mix.h"
 #include "common/keys/post_quantum.h"
 #include "emulator/plan.h"

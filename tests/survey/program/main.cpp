@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "clients/calibrate/probing/pricing_run.h"
 #include "clients/calibrate/survey/survey.h"
+#include "clients/calibrate/timing/pricing_run.h"
 #include "clients/cli/option_values.h"
 #include "clients/cli/parser.h"
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "clients/measure/steps/step.h"
 #include "common/cryptoki/attributes.h"
 #include "common/cryptoki/mechanisms.h"
 #include "common/cryptoki/names.h"
@@ -90,29 +91,8 @@ std::optional<CK_KEY_TYPE> key_type_for(CK_MECHANISM_TYPE mechanism) {
     return CKK_EC_MONTGOMERY;
   }
   const Algorithm algorithm = algorithms_of(mechanism).algorithm;
-  constexpr auto kByPrefix = std::to_array<std::pair<std::string_view, CK_KEY_TYPE>>({
-      {"aes-xts", CKK_AES_XTS},
-      {"aes", CKK_AES},
-      {"des3", CKK_DES3},
-      {"des", CKK_DES},
-      {"chacha20", CKK_CHACHA20},
-      {"poly1305", CKK_POLY1305},
-      {"rsa", CKK_RSA},
-      {"ec", CKK_EC},
-      {"eddsa", CKK_EC_EDWARDS},
-      {"dsa", CKK_DSA},
-      {"dh", CKK_DH},
-      {"ml-kem", CKK_ML_KEM},
-      {"ml-dsa", CKK_ML_DSA},
-      {"slh-dsa", CKK_SLH_DSA},
-  });
-  for (const auto& [prefix, type] : kByPrefix) {
-    if (algorithm.name().starts_with(prefix)) {
-      return type;
-    }
-  }
   return algorithm.family() == Family::kDigest ? std::nullopt
-                                               : std::optional<CK_KEY_TYPE>(CKK_GENERIC_SECRET);
+                                               : std::optional(clients::key_type_for(algorithm));
 }
 
 CK_MECHANISM_TYPE digest_mechanism(Algorithm hash) {

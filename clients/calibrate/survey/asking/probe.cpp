@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "clients/module/message.h"
+#include "clients/process/message.h"
 #include "emulator/rules/selector.h"
 
 namespace p11emu::clients::survey {

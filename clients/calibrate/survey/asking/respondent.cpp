@@ -4,8 +4,9 @@
 #include <memory>
 
 #include "clients/calibrate/survey/asking/examiner.h"
-#include "clients/module/environment.h"
-#include "clients/module/scratch_folder.h"
+#include "clients/module/own_settings.h"
+#include "clients/process/environment.h"
+#include "clients/process/scratch_folder.h"
 
 namespace p11emu::clients::survey {
 namespace {
@@ -33,13 +34,7 @@ struct OriginalSide {
 struct BuiltInSide {
   // With no token in it, the connection makes a throwaway one.
   ScratchFolder empty;
-  Environment plain{{{"P11EMU_TOKEN_DIR", empty.path().string()},
-                     {"P11EMU_CONF", "/dev/null"},
-                     {"P11EMU_PROFILE", std::nullopt},
-                     {"P11EMU_BACKEND", std::nullopt},
-                     {"P11EMU_COALESCE", std::nullopt},
-                     {"P11EMU_DELAY", std::nullopt},
-                     {"P11EMU_TRACE", std::nullopt}}};
+  Environment plain{only_settings({{"P11EMU_TOKEN_DIR", empty.path().string()}})};
   Connection connection{Target()};
   std::optional<Examiner> examiner{std::in_place, connection, std::vector<KeyUri>()};
 };

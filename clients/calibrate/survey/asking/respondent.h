@@ -8,7 +8,7 @@
 
 #include "clients/calibrate/survey/asking/probe.h"
 #include "clients/module/connection.h"
-#include "clients/module/worker.h"
+#include "clients/process/worker.h"
 
 namespace p11emu::clients::survey {
 

@@ -1,11 +1,11 @@
 #include "clients/calibrate/verify/sides/side.h"
 
-#include <unistd.h>
-
 #include <chrono>
 #include <memory>
 
+#include "clients/module/own_settings.h"
 #include "clients/module/visit.h"
+#include "clients/process/scratch_folder.h"
 
 namespace p11emu::clients::verify {
 namespace {
@@ -55,22 +55,10 @@ struct OriginalProcess {
   Subject subject;
 };
 
-Environment::Variables settings_of_twin(const std::filesystem::path& folder, Delay delay) {
-  Environment::Variables variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (const std::string_view text = *entry; text.starts_with("P11EMU_")) {
-      variables[std::string(text.substr(0, text.find('=')))] = std::nullopt;
-    }
-  }
-  variables["P11EMU_CONF"] = "/dev/null";
-  variables["P11EMU_TOKEN_DIR"] = folder / "no-tokens";
-  variables["P11EMU_DELAY"] = delay == Delay::kOn ? "on" : "off";
-  return variables;
-}
-
 struct TwinProcess {
   TwinProcess(const std::string& profile, Delay delay)
-      : environment(settings_of_twin(folder.path(), delay)),
+      : environment(only_settings({{"P11EMU_TOKEN_DIR", (folder.path() / "no-tokens").string()},
+                                   {"P11EMU_DELAY", delay == Delay::kOn ? "on" : "off"}})),
         connection({.profile = profile}),
         subject(connection, {}) {}
 

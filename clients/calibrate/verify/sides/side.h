@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "clients/calibrate/verify/sides/subject.h"
-#include "clients/module/message.h"
-#include "clients/module/worker.h"
+#include "clients/process/message.h"
+#include "clients/process/worker.h"
 
 namespace p11emu::clients::verify {
 

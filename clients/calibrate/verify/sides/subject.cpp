@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <cstdlib>
-#include <future>
 
+#include "clients/measure/callers/start_together.h"
 #include "common/cryptoki/lists.h"
 #include "emulator/clock.h"
 #include "emulator/shared/host_cores.h"
@@ -195,19 +195,14 @@ void Subject::time_together(std::span<const Work> works, const Deck& deck, Turn&
   }
   RealClock clock;
   std::atomic<std::size_t> next = 0;
-  std::vector<std::future<void>> threads;
-  // After the threads, so that if one cannot be started, the broken promise ends the others.
-  std::promise<void> go;
-  for (const auto started = go.get_future().share(); const Caller& caller : callers_) {
-    threads.push_back(std::async(std::launch::async, [&, started] {
-      started.get();
-      for (std::size_t card = next++; card < deck.size(); card = next++) {
-        caller.ready.at(works[deck[card]])();
-      }
-    }));
-  }
-  const Instant start = clock.now();
-  go.set_value();
+  Instant start;
+  auto threads = start_together(
+      callers_.size(), [&] { start = clock.now(); },
+      [&](std::size_t index) {
+        for (std::size_t card = next++; card < deck.size(); card = next++) {
+          callers_[index].ready.at(works[deck[card]])();
+        }
+      });
   for (auto& thread : threads) {
     thread.get();
   }

@@ -5,11 +5,15 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <chrono>
 #include <fstream>
 #include <set>
+#include <stdexcept>
 #include <thread>
+#include <tuple>
 
+#include "clients/process/message.h"
 #include "clients/traces/child.h"
 
 namespace p11emu::clients {
@@ -91,31 +95,19 @@ Keeper::Account keep(const std::vector<std::string>& words, int input, int outpu
 
 Keeper::Keeper(const std::vector<std::string>& command, const Pipe& input, int output,
                const sigset_t& mask)
-    : id_(fork()) {
-  if (id_ < 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot start another process");
-  }
-  if (id_ == 0) {
-    lifeline_.writer = {};
-    close(input.writer.get());
-    const Account account = keep(command, input.reader.get(), output, mask, lifeline_.reader.get());
-    std::ignore = write(account_.writer.get(), &account, sizeof account);
-    _exit(0);
-  }
-  account_.writer = {};
-}
-
-Keeper::~Keeper() {
-  stop();
-  TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
-}
+    : process_(AsOrphan::kFinishes, [&](Channel parent) {
+        close(input.writer.get());
+        const Account account =
+            keep(command, input.reader.get(), output, mask, parent.descriptor());
+        parent.send(Message().put(account).bytes());
+      }) {}
 
 Keeper::Account Keeper::account() const {
-  Account account;
-  if (TEMP_FAILURE_RETRY(read(descriptor(), &account, sizeof account)) != sizeof account) {
+  const auto message = process_.channel().receive();
+  if (!message) {
     throw std::runtime_error("the process that watched over the command was killed");
   }
-  return account;
+  return Message(*message).take<Account>();
 }
 
 }  // namespace p11emu::clients

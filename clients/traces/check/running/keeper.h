@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "clients/traces/check/running/descriptor.h"
+#include "clients/process/descriptor.h"
+#include "clients/process/forked_process.h"
 
 namespace p11emu::clients {
 
@@ -24,21 +25,16 @@ class Keeper {
   // The command has no terminal. It reads `input.reader`, and has `mask` as its blocked signals.
   Keeper(const std::vector<std::string>& command, const Pipe& input, int output,
          const sigset_t& mask);
-  Keeper(const Keeper&) = delete;
-  Keeper& operator=(const Keeper&) = delete;
-  ~Keeper();
 
   // It can be read once all has ended.
-  [[nodiscard]] int descriptor() const { return account_.reader.get(); }
+  [[nodiscard]] int descriptor() const { return process_.channel().descriptor(); }
   // Does not wait.
-  void stop() { lifeline_.writer = {}; }
+  void stop() const { process_.dismiss(); }
   // Waits.
   [[nodiscard]] Account account() const;
 
  private:
-  Pipe lifeline_;
-  Pipe account_;
-  pid_t id_;
+  ForkedProcess process_;
 };
 
 }  // namespace p11emu::clients

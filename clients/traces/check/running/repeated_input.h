@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "clients/traces/check/running/descriptor.h"
+#include "clients/process/descriptor.h"
 
 namespace p11emu::clients {
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "clients/module/token_folders.h"
-#include "clients/traces/check/running/descriptor.h"
+#include "clients/process/descriptor.h"
 #include "common/files/lock.h"
 
 namespace p11emu::clients {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "clients/module/scratch_folder.h"
+#include "clients/process/scratch_folder.h"
 #include "clients/report/status_line.h"
 #include "clients/traces/check/running/repeated_command.h"
 #include "clients/traces/recording.h"

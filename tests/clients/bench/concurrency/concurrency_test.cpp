@@ -168,7 +168,7 @@ TEST_F(Concurrency, RefusesWhatMakesNoSense) {
         {"--bytes 1GiB", "expected at most 16 MiB"},
         {"--bytes 16MiB --threads 512", "must not exceed 4 GiB"},
         {"--algorithms sha1,md5", "one algorithm at a time"},
-        {"--algorithms rot13", "ecdsa-verify"},
+        {"--algorithms ecdsa-verfy", "the nearest is ecdsa-verify,"},
         {"--algorithms rsa-private --bytes 1KiB", "takes --key-bits"},
         {"--algorithms ecdsa-sign --key-bits 2048", "256, 384 or 521"},
         {"--key-bits 2048", "takes --bytes"}}) {

@@ -52,9 +52,9 @@ TEST_F(Protocols, AllShippedOnesRunOnTheBuiltInTokenAndOnSoftHsm) {
 
 TEST_F(Protocols, SaysWhatAProfileDoesNotPrice) {
   EXPECT_THAT(output_of("$P11EMU bench protocols record-esp --profile cpu-celeron --budget 1s"),
-              HasSubstr("no cost for aes-128-cbc, hmac-sha1"));
+              HasSubstr("no price for aes-128-cbc, hmac-sha1"));
   EXPECT_THAT(output_of("$P11EMU bench protocols record-esp --profile pci-3des --budget 1s"),
-              Not(HasSubstr("no cost for")));
+              Not(HasSubstr("no price for")));
 }
 
 TEST_F(Protocols, IgnoresNoOption) {
@@ -98,7 +98,8 @@ TEST_F(Protocols, AStreamNamesItsLimit) {
 
 TEST_F(Protocols, MistakesAreNamedBeforeTheModuleIsLoaded) {
   const std::string command = "bench protocols --module ./missing.so ";
-  expect_error(command + "ssh", 1, "handshake-ssh-client");
+  expect_error(command + "ssh", 1, "the nearest is record-ssh,");
+  expect_error(command + "ssh.toml", 1, "there is no workload file \"ssh.toml\"");
   expect_error(command + "record --set key_bits=1024", 2, "no parameter \"key_bits\"");
   expect_error(command + "upload --set hash=aes-128-cbc", 1, "sha256");
 }

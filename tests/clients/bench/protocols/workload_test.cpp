@@ -84,7 +84,8 @@ TEST(Workloads, NameEachMistake) {
            {"[[steps]]\ndo = 'mac'\nalgorithm = 'sha1'\nbytes = 1", "hmac-sha1"},
            {"[[steps]]\ndo = 'sign'\nalgorithm = 'rsa'\nbytes = '1KiB'", "hash them first"},
            {"[[steps]]\nworkload = 'w.toml'", "include itself"},
-           {"[[steps]]\nworkload = 'missing'", "record-esp"},
+           {"[[steps]]\nworkload = 'recrod-esp'", "the nearest is record-esp,"},
+           {"[[steps]]\ndo = 'digest'\nalgorithm = 'sha265'\nbytes = 1", "unknown algorithm"},
            {"parameters.a = '" + std::string(256, ',') + "'\n" + digest, "at most 256 cases"}}) {
     EXPECT_THAT([&source = text] { from_text(source); },
                 testing::ThrowsMessage<BadSetting>(HasSubstr(cause)))
