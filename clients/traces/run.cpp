@@ -3,11 +3,12 @@
 #include <unistd.h>
 
 #include "clients/module/module.h"
+#include "clients/process/program.h"
 #include "clients/process/scratch_folder.h"
-#include "clients/traces/child.h"
 #include "clients/traces/fresh_trace.h"
 #include "clients/traces/p11_kit_config.h"
 #include "clients/traces/run_report.h"
+#include "clients/traces/program_settings.h"
 #include "common/text/text.h"
 #include "emulator/config/settings.h"
 #include "emulator/shared/attachment.h"

@@ -1,5 +1,8 @@
-// Tells from timings alone how a device runs C_DigestEncryptUpdate. docs/bench-reference.md gives
-// the reasoning.
+// Tells from timings alone how a device runs C_DigestEncryptUpdate. Each call is split into a
+// fixed cost and a cost for its bytes. A dual call with two fixed costs makes two passes.
+// Otherwise, let D and E be what the bytes of the digest and of the cipher cost, and T the most
+// that moving them one way can cost. Engines in series cost at least D + E - T, and engines in
+// parallel at most max(E, D + T). The verdict is the one that the dual call is nearer to.
 #pragma once
 
 #include <optional>

@@ -14,7 +14,7 @@
 #include <tuple>
 
 #include "clients/process/message.h"
-#include "clients/traces/child.h"
+#include "clients/process/program.h"
 
 namespace p11emu::clients {
 namespace {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "clients/process/program.h"
 #include "clients/traces/check/running/keeper.h"
-#include "clients/traces/child.h"
 #include "common/text/quantity.h"
 #include "emulator/clock.h"
 #include "emulator/trace/spool.h"

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "clients/traces/check/running/token_copy.h"
-#include "clients/traces/child.h"
+#include "clients/traces/program_settings.h"
 #include "emulator/shared/attachment.h"
 #include "emulator/trace/trace_file.h"
 

@@ -1,15 +1,12 @@
-#include "clients/traces/child.h"
+#include "clients/process/program.h"
 
 #include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
 
-#include "clients/module/module.h"
 #include "common/text/text.h"
-#include "emulator/config/profile_reader.h"
 
 namespace p11emu::clients {
 
@@ -35,17 +32,6 @@ Spawned spawn(const std::vector<std::string>& command, const sigset_t& mask, int
 
 std::string cannot_run(const std::vector<std::string>& command, int error) {
   return fmt::format("cannot run {}: {}", in_quotes(command.front()), std::strerror(error));
-}
-
-Environment::Variables module_variables() {
-  const std::string path = own_module_path();
-  // Ours, libp11's engine's and pkcs11-provider's.
-  return {{"P11EMU_MODULE", path}, {"PKCS11_MODULE_PATH", path}, {"PKCS11_PROVIDER_MODULE", path}};
-}
-
-std::string profile_setting(const std::string& name_or_path) {
-  const bool is_shipped = std::ranges::count(shipped_profile_names(), name_or_path) > 0;
-  return is_shipped ? name_or_path : std::filesystem::absolute(name_or_path).string();
 }
 
 ChildRunner::ChildRunner() {

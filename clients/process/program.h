@@ -1,3 +1,4 @@
+// Runs a program of the user's.
 #pragma once
 
 #include <spawn.h>
@@ -5,8 +6,6 @@
 #include <csignal>
 #include <string>
 #include <vector>
-
-#include "clients/process/environment.h"
 
 namespace p11emu::clients {
 
@@ -20,11 +19,6 @@ struct Spawned {
 Spawned spawn(const std::vector<std::string>& command, const sigset_t& mask, int flags = 0,
               const posix_spawn_file_actions_t* files = nullptr);
 std::string cannot_run(const std::vector<std::string>& command, int error);
-
-// What tells a program where the module is.
-Environment::Variables module_variables();
-// As P11EMU_PROFILE must have it for a program that may change its folder.
-std::string profile_setting(const std::string& name_or_path);
 
 // From its making on, signals that would end this process are held back: those that come while
 // a child runs go to the child, and the rest are never acted on.
