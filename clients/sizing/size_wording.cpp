@@ -7,7 +7,7 @@
 #include <array>
 #include <cmath>
 
-#include "clients/report/counted.h"
+#include "common/text/phrases.h"
 #include "common/text/quantity.h"
 
 namespace p11emu::clients {

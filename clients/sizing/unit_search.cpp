@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "clients/report/counted.h"
 #include "clients/sizing/fewest.h"
+#include "common/text/phrases.h"
 #include "common/text/quantity.h"
 #include "emulator/cluster.h"
 

@@ -6,7 +6,7 @@
 
 #include "clients/measure/callers/process_callers.h"
 #include "clients/measure/host_limits.h"
-#include "clients/report/counted.h"
+#include "common/text/phrases.h"
 
 namespace p11emu::clients {
 namespace {
@@ -168,7 +168,7 @@ void report_on_host(Report& report, const std::vector<KindSweep>& sweeps) {
 }  // namespace
 
 std::string CallerKind::counted(std::size_t count) const {
-  return clients::counted(count, one, many);
+  return p11emu::counted(count, one, many);
 }
 
 void report_sweeps(Report& report, const std::vector<KindSweep>& sweeps, double host_cores) {

@@ -9,7 +9,7 @@
 #include <map>
 
 #include "clients/measure/statistics/summary.h"
-#include "clients/report/counted.h"
+#include "common/text/phrases.h"
 
 namespace p11emu::clients {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "clients/report/counted.h"
 #include "clients/report/formats.h"
+#include "common/text/phrases.h"
 #include "common/text/text.h"
 #include "emulator/config/profile_writer.h"
 

@@ -11,8 +11,8 @@
 #include "clients/calibrate/survey/asking/mechanism_call.h"
 #include "clients/calibrate/survey/probes/subjects.h"
 #include "clients/calibrate/survey/writing/behaviour_text.h"
-#include "clients/report/counted.h"
 #include "common/cryptoki/names.h"
+#include "common/text/phrases.h"
 #include "emulator/config/bad_setting.h"
 #include "emulator/config/profile_reader.h"
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "clients/report/counted.h"
+#include "common/text/phrases.h"
 
 namespace p11emu::clients::verify {
 namespace {
