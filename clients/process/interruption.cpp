@@ -22,12 +22,12 @@ std::atomic<bool> interrupted = false;
 std::atomic<std::time_t> interrupted_at = 0;
 std::atomic<bool> may_have_token_objects = false;
 // The process that first took signals, and what it tells its workers.
-std::atomic<pid_t> command = 0;
+std::atomic<pid_t> command_id = 0;
 std::atomic<std::atomic<bool>*> command_was_interrupted = nullptr;
 
 // A later signal ends the program, but timeout(1) sends its one signal twice.
 void on_interrupt(int number) {
-  if (getpid() == command) {
+  if (getpid() == command_id) {
     *command_was_interrupted = true;
   }
   if (!interrupted.exchange(true)) {
@@ -43,9 +43,9 @@ void on_interrupt(int number) {
 void take_for_interrupt(int number) {
   // It is never freed, since a signal may come while the program ends.
   static const auto* const kShared = new auto(shared_with_workers<std::atomic<bool>>());
-  if (command == 0) {
+  if (command_id == 0) {
     command_was_interrupted = kShared->get();
-    command = getpid();
+    command_id = getpid();
   }
   struct sigaction action {};
   action.sa_handler = on_interrupt;

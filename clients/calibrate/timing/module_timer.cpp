@@ -4,7 +4,7 @@
 #include <array>
 
 #include "clients/calibrate/timing/workshop.h"
-#include "clients/measure/dual/measure.h"
+#include "clients/measure/dual/probe.h"
 #include "emulator/profile.h"
 
 namespace p11emu::clients {

@@ -53,29 +53,29 @@ Wording wording_of_refusal(const Feature& cause) {
 }
 
 Wording wording_of(const Finding& finding) {
-  using Effect = Finding::Effect;
+  using enum Finding::Effect;
   switch (finding.effect) {
-    case Effect::kAbsent:
+    case kAbsent:
       return {0, "absent-functions", "The module does not have this function.", "Do without it."};
-    case Effect::kRefuse:
+    case kRefuse:
       return wording_of_refusal(finding.scope.cause ? finding.scope.cause->feature : kCalled);
-    case Effect::kIgnore:
+    case kIgnore:
       return {10, "tolerated-change",
               "The device takes a change that the built-in token refuses. Here it has no effect.",
               "Do not rely on it."};
-    case Effect::kTolerate:
+    case kTolerate:
       return {14, "tolerated", "The device lets this mistake pass.",
               "Mend the call, since other tokens refuse it."};
-    case Effect::kReport:
+    case kReport:
       return {15, "reported-attributes", "The device gives these values however a key was made.",
               "Do not rely on them."};
-    case Effect::kRecode:
+    case kRecode:
       return kCodesWording;
-    case Effect::kForce:
+    case kForce:
       return {11, "forced-attributes",
               "The device sets these attributes whatever the template says.",
               "Read them back if they matter."};
-    case Effect::kDefault:
+    case kDefault:
       return {12, "defaults", "These are the device's defaults.",
               "Put the attributes that you need in the template."};
     default:
