@@ -11,7 +11,12 @@ TEST_F(Bench, WorksWithNoTokenAndLeavesNoneBehind) {
   sandbox.set("TMPDIR", sandbox.path("tmp"));
   const auto fields = json("bench --profile pci-3des overhead --budget 2s");
   EXPECT_EQ(fields.text("/profile"), "pci-3des");
-  EXPECT_THAT(fields.text("/notes/0"), HasSubstr("throwaway"));
+  // It changes nothing for the user, so it comes after any note on a slow host.
+  std::string last_note;
+  for (int place = 0; fields.has("/notes/" + std::to_string(place)); ++place) {
+    last_note = fields.text("/notes/" + std::to_string(place));
+  }
+  EXPECT_THAT(last_note, HasSubstr("throwaway"));
   EXPECT_GE(fields.number("/measurements/0/minimum_seconds"), 81e-6);
   EXPECT_EQ(fields.number("/measurements/0/requests"), 1);
   EXPECT_GT(fields.number("/measurements/0/host_seconds"), 0);

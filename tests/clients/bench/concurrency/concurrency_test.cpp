@@ -79,7 +79,7 @@ TEST_F(Concurrency, SaysWhenTheTokenRunsOutOfSessions) {
     EXPECT_EQ(fields.text(kind + "/session_limit"), "3");
   }
   EXPECT_THAT(runs_of(fields), HasSubstr("3 threads closed-loop, 1 threads fixed-rate"));
-  EXPECT_THAT(fields.text("/notes/1"), HasSubstr("only 3 threads: the next got CKR_SESSION_COUNT"));
+  EXPECT_THAT(fields.text("/notes/0"), HasSubstr("only 3 threads: the next got CKR_SESSION_COUNT"));
 }
 
 TEST_F(Concurrency, RunsEachPublicKeyOperationAtItsOwnCost) {
