@@ -57,6 +57,19 @@ Action usual_action(Algorithm algorithm) {
   return is_public ? kVerify : kSign;
 }
 
+// "sha256, sha1". One parameter set stands for the others of its algorithm.
+std::string names_of(const Algorithms& algorithms) {
+  std::vector<std::string_view> names;
+  for (const Algorithm algorithm : algorithms) {
+    if (const ParameterSet* set = algorithm.parameter_set(); set == nullptr || is_most_used(*set)) {
+      names.push_back(algorithm.name());
+    }
+  }
+  return fmt::format(
+      "{}{}", fmt::join(names, ", "),
+      names.size() < algorithms.size() ? ", and their like for other parameter sets" : "");
+}
+
 }  // namespace
 
 std::string Step::name() const {
@@ -164,18 +177,6 @@ Algorithm choose_among(const Algorithms& choices, std::string_view name) {
     return *found;
   }
   throw UsageError(why_not_among(choices, name));
-}
-
-std::string names_of(const Algorithms& algorithms) {
-  std::vector<std::string_view> names;
-  for (const Algorithm algorithm : algorithms) {
-    if (const ParameterSet* set = algorithm.parameter_set(); set == nullptr || is_most_used(*set)) {
-      names.push_back(algorithm.name());
-    }
-  }
-  return fmt::format(
-      "{}{}", fmt::join(names, ", "),
-      names.size() < algorithms.size() ? ", and their like for other parameter sets" : "");
 }
 
 std::string why_not_among(const Algorithms& choices, std::string_view name) {

@@ -109,9 +109,6 @@ std::optional<Algorithm> find_among(const Algorithms& choices, std::string_view 
 Algorithm choose_among(const Algorithms& choices, std::string_view name);
 // For a message. A mistyped name gets the nearest choice, and another algorithm's gets them all.
 std::string why_not_among(const Algorithms& choices, std::string_view name);
-// "sha256, sha1". One parameter set stands for the others of its algorithm.
-std::string names_of(const Algorithms& algorithms);
-
 // The plainest of the mechanisms that compute the algorithm, and the type of its key.
 CK_MECHANISM_TYPE mechanism_of(Algorithm algorithm);
 CK_KEY_TYPE key_type_for(Algorithm algorithm);
