@@ -69,7 +69,7 @@ Report run_experiment(const Experiment& experiment, BenchSettings settings) {
                                      : experiment.measure_under_load(connection, bench, budget);
   connection.describe(report);
   if (was_interrupted()) {
-    report.notes.emplace_back(kInterrupted);
+    report.notes.emplace(report.notes.begin(), kInterrupted);
   }
   return report;
 }

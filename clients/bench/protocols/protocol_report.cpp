@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "common/text/phrases.h"
+
 namespace p11emu::clients {
 namespace {
 
@@ -253,10 +255,10 @@ void add_verdict(Report& report, const std::vector<Result>& results) {
     }
   }
   if (compared != 0) {
-    report.findings.push_back(fmt::format(
-        "Doing everything on the module is faster than the split, with only private keys there, "
-        "in {} of {} cases.",
-        module_wins, compared));
+    report.findings.push_back(
+        fmt::format("In {} of {}, doing all the work on the module is faster than the split, which "
+                    "leaves all but the private keys to the host.",
+                    module_wins, counted(compared, "case")));
   }
 }
 

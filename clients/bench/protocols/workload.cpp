@@ -73,17 +73,10 @@ std::string why_no_workload(std::string_view name, const fs::path& path) {
   if (name.find_first_of("./") != std::string_view::npos) {
     return fmt::format("there is no workload file {}", in_quotes(path.string()));
   }
-  std::vector<std::string> all;
-  std::vector<std::string> holding_it;
-  for (const Shipped& each : kShipped) {
-    all.emplace_back(each.name);
-    if (each.name.find(lower_case(name)) != std::string_view::npos) {
-      holding_it.emplace_back(each.name);
-    }
-  }
+  const std::vector<std::string_view> shipped = shipped_workload_names();
   return fmt::format(
       "unknown workload {}; the nearest is {}, and 'p11emu bench protocols --help' lists them all",
-      in_quotes(name), nearest_name(name, holding_it.empty() ? all : holding_it));
+      in_quotes(name), nearest_name(name, {shipped.begin(), shipped.end()}));
 }
 
 // `referrer` is the key that names it, if one does.

@@ -98,7 +98,7 @@ TEST_F(Protocols, AStreamNamesItsLimit) {
 
 TEST_F(Protocols, MistakesAreNamedBeforeTheModuleIsLoaded) {
   const std::string command = "bench protocols --module ./missing.so ";
-  expect_error(command + "ssh", 1, "the nearest is record-ssh,");
+  expect_error(command + "ssh", 1, "the nearest is ssh-exchange,");
   expect_error(command + "ssh.toml", 1, "there is no workload file \"ssh.toml\"");
   expect_error(command + "record --set key_bits=1024", 2, "no parameter \"key_bits\"");
   expect_error(command + "upload --set hash=aes-128-cbc", 1, "sha256");
