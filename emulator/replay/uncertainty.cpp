@@ -86,6 +86,8 @@ Uncertainty uncertainty_of(const Trace& trace, const Scenario& scenario,
   for (std::size_t index = 0; index < others.size(); ++index) {
     const Readings::Other& reading = others[index];
     const Prediction other = replays[index].get();
+    const bool is_backlog = reading.doubt == Readings::Doubt::kBacklog;
+    uncertainty.may_be_backlog = uncertainty.may_be_backlog || is_backlog;
     if (reading.only_if_slower && other.total_time <= likeliest.total_time) {
       continue;
     }
@@ -96,9 +98,8 @@ Uncertainty uncertainty_of(const Trace& trace, const Scenario& scenario,
     uncertainty.in_calls.include(other.spent.total());
     uncertainty.may_refuse_more =
         uncertainty.may_refuse_more || other.refusals.count() > likeliest.refusals.count();
-    // A batch job on a slower device would always be behind, if it were a server.
-    const bool is_behind = reading.doubt != Readings::Doubt::kBacklog &&
-                           longest_backlog(other, reading.pacing).has_value();
+    // The arrivals of a backlog are made up, so its waits say nothing.
+    const bool is_behind = !is_backlog && longest_backlog(other, reading.pacing).has_value();
     if (!include_percentiles(other, is_behind, likeliest, uncertainty) &&
         !differs(other.total_time, likeliest.total_time, kNotableInTotal)) {
       continue;

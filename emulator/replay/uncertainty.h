@@ -46,6 +46,9 @@ struct Uncertainty {
   std::vector<Cause> causes;
   // Whether the device refuses more under one of the readings, as when sessions time out.
   bool may_refuse_more = false;
+  // Whether the trace has signs of a server that never caught up. Nothing then bounds the rate of
+  // its requests, so on any device one may wait for the whole run.
+  bool may_be_backlog = false;
 };
 
 // Of all kinds. Empty if there is no operation, or some have no price or were left out.

@@ -40,6 +40,8 @@ struct TracedThread {
   std::uint64_t waits = 0;
   // Those after as long a time on a processor, which may have been spent spinning.
   std::uint64_t busy_pauses = 0;
+  // Whether it ever had to wait for a processor.
+  bool was_stalled = false;
   // Of calls that completed one. Empty if there were none.
   std::optional<Instant> first_operation_start{};
   std::optional<Instant> last_operation_end{};

@@ -137,6 +137,7 @@ class Indexer {
         thread.waits += wait > Duration::zero() ? 1 : 0;
         thread.busy_pauses += pause - wait - call_.stalled >= kShortestTracedWait ? 1 : 0;
       }
+      thread.was_stalled |= call_.stalled > Duration::zero();
       if (call_.completes_operation()) {
         if (thread.operations++ == 0) {
           thread.first_operation_start = call_.start;

@@ -56,6 +56,17 @@ class ServerAnswers : public CommandTest {
     return calls;
   }
 
+  // It sleeps until its first request, and then does 100 of 10 ms each without a pause.
+  static std::vector<TracedCall> never_idle() {
+    std::vector<TracedCall> calls = {plain_call(Function::C_Initialize, 0, 0)};
+    for (int index = 0; index < 100; ++index) {
+      calls.push_back(digest_call(1000 + 10'000.0 * index, 10'000));
+    }
+    calls[1].sleeps = 1;
+    calls[1].waited = 1ms;
+    return calls;
+  }
+
   void expect_failure(const std::string& options, const std::string& cause) {
     const CommandResult result = sandbox.run("$P11EMU predict --trace trace " + options);
     EXPECT_EQ(result.status, 1) << options;
@@ -119,14 +130,7 @@ TEST_F(ServerAnswers, GiveARangeAndItsCauseUntilTheUserSettlesIt) {
 }
 
 TEST_F(ServerAnswers, AllowForAServerThatNeverCaughtUp) {
-  // It sleeps until its first request, and then does 100 of 10 ms each without a pause.
-  std::vector<TracedCall> calls = {plain_call(Function::C_Initialize, 0, 0)};
-  for (int index = 0; index < 100; ++index) {
-    calls.push_back(digest_call(1000 + 10'000.0 * index, 10'000));
-  }
-  calls[1].sleeps = 1;
-  calls[1].waited = 1ms;
-  record("trace", {calls});
+  record("trace", {never_idle()});
   const std::string predict = "predict --trace trace --profile 1ms.toml";
   const JsonFields open = json(predict);
   EXPECT_NEAR(open.number("/total_range_seconds/0"), 0.101, 1e-9);
@@ -239,6 +243,25 @@ TEST_F(ServerAnswers, PassNoServerThatMayFallBehind) {
       "--profile 1ms.toml --set algorithms.sha256.per_op=100ms --max-p99 200ms";
   expect_failure(limited, "the server may fall behind");
   p11emu("predict --trace trace --arrivals sleep " + limited);
+}
+
+TEST_F(ServerAnswers, PassNoServerThatMayNeverHaveCaughtUp) {
+  record("trace", {never_idle()});
+  for (const std::string time : {"1ms", "10ms", "20ms"}) {
+    const std::string limited =
+        "--profile 1ms.toml --max-p99 50ms --set algorithms.sha256.per_op=" + time;
+    expect_failure(limited, "a server that never caught up");
+    p11emu("predict --trace trace --arrivals sleep " + limited);
+    p11emu("predict --trace trace --arrivals 10/s " + limited);
+  }
+  // No request can wait for longer than the whole run.
+  p11emu("predict --trace trace --profile 1ms.toml --max-p99 1s");
+}
+
+TEST_F(ServerAnswers, OpenWithTheLimitThatIsNotMet) {
+  record("trace", {growing(10, 10)});
+  EXPECT_THAT(sandbox.run("$P11EMU predict --trace trace --profile 1ms.toml --max-time 5ms").out,
+              testing::StartsWith("The limit --max-time is not met: 1ms.toml takes 10"));
 }
 
 TEST_F(ServerAnswers, CompareWithABaseline) {

@@ -57,6 +57,13 @@ Objection p99_is_past(const PredictedDevice& device, Duration limit) {
                          operation_text(kind.example), device.name());
     }
   }
+  if (const Duration waited = device.prediction.total_time;
+      device.uncertainty.may_be_backlog && waited > limit) {
+    return fmt::format(
+        "this may be a server that never caught up, whose requests wait for up to {} on {}; give "
+        "--arrivals a rate such as 300/s, or 'sleep' for a batch job",
+        to_text(waited), device.name());
+  }
   if (operations.left_out > 0) {
     return fmt::format("the trace has more than {} kinds of operation, so some have no p99",
                        OperationTimes::kMostKinds);
@@ -101,13 +108,14 @@ Objection objection_to(std::span<const PredictedDevice> devices, Duration limit,
 
 }  // namespace
 
-std::optional<std::string> why_past(const TimeLimits& limits,
-                                    std::span<const PredictedDevice> devices, bool lacks_calls) {
+std::optional<MissedLimit> missed_limit(const TimeLimits& limits,
+                                        std::span<const PredictedDevice> devices,
+                                        bool lacks_calls) {
   for (const auto& [option, limit, is_past] : {std::tuple("--max-time", limits.time, &time_is_past),
                                                std::tuple("--max-p99", limits.p99, &p99_is_past)}) {
     if (const auto why =
             limit ? objection_to(devices, *limit, is_past, lacks_calls) : Objection()) {
-      return fmt::format("{}: {}", option, *why);
+      return MissedLimit{option, *why};
     }
   }
   return std::nullopt;

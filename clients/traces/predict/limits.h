@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "clients/traces/predict/predicted_device.h"
 
@@ -16,8 +17,13 @@ struct TimeLimits {
   std::optional<Duration> p99;
 };
 
+struct MissedLimit {
+  std::string_view option;
+  std::string why;
+};
+
 // Empty if all devices are known to be within the limits, however the trace's pauses are read.
-std::optional<std::string> why_past(const TimeLimits& limits,
-                                    std::span<const PredictedDevice> devices, bool lacks_calls);
+std::optional<MissedLimit> missed_limit(const TimeLimits& limits,
+                                        std::span<const PredictedDevice> devices, bool lacks_calls);
 
 }  // namespace p11emu::clients

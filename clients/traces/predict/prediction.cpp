@@ -281,7 +281,13 @@ Forecast predict(const Recording& recording, const std::optional<Recording>& bas
                                 devices.front().name(),
                                 calls_text(devices.front().prediction.refusals.count()))};
   }
-  return {report, why_past(what_if.limits, devices, lacks_calls)};
+  const std::optional<MissedLimit> missed = missed_limit(what_if.limits, devices, lacks_calls);
+  if (!missed) {
+    return {report, std::nullopt};
+  }
+  report.findings.insert(report.findings.begin(),
+                         fmt::format("The limit {} is not met: {}.", missed->option, missed->why));
+  return {report, fmt::format("{}: {}", missed->option, missed->why)};
 }
 
 }  // namespace p11emu::clients

@@ -209,18 +209,6 @@ void doubt_shares_without_pool(const TraceIndex& index, Readings& readings) {
   }
 }
 
-bool has_stalls(const Trace& trace) {
-  return std::ranges::any_of(trace.index().threads, [&](const TracedThread& thread) {
-    CallCursor cursor(trace, thread);
-    for (TracedCall traced; cursor.next(traced);) {
-      if (traced.stalled > Duration::zero()) {
-        return true;
-      }
-    }
-    return false;
-  });
-}
-
 Readings readings_under(const Trace& trace, const KnownLoad& known, const Premises& premises) {
   const TraceIndex& index = trace.index();
   const auto waiting = std::make_shared<const Waiting>(survey_waiting(trace, premises));
@@ -238,7 +226,8 @@ Readings readings_under(const Trace& trace, const KnownLoad& known, const Premis
                     .has_hidden_pauses = std::ranges::any_of(pools, &SessionPool::pauses_are_seen)},
       .has_wakes = waiting->has_wakes()};
   // A lone thread is taken to get a core, so that a busy host does not change its prediction.
-  const bool doubts_stalls = !known.cores && index.threads.size() > 1 && has_stalls(trace);
+  const bool doubts_stalls = !known.cores && index.threads.size() > 1 &&
+                             std::ranges::any_of(index.threads, &TracedThread::was_stalled);
   // If the server's own threads left cores free, others held it up, such as its clients.
   readings.likeliest.keeps_stalls =
       doubts_stalls && readings.has_wakes && waiting->threads_runnable < cores_in(index);
