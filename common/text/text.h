@@ -26,7 +26,7 @@ std::string on_one_line(std::string_view text);
 // In quotes, with line breaks escaped and a long text cut, for a one-line message.
 std::string in_quotes(std::string_view text);
 
-// The name that takes the fewest edits to reach from `text`, in any letter case.
+// The name that begins with `text`, or else takes the fewest edits to reach, in any letter case.
 std::string nearest_name(std::string_view text, const std::vector<std::string>& names);
 
 }  // namespace p11emu
