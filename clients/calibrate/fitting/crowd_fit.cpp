@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "clients/calibrate/fitting/modelled_callers.h"
 #include "clients/measure/statistics/summary.h"
 #include "clients/measure/steps/modelled_calls.h"
 #include "clients/report/report.h"
+#include "emulator/breakdown.h"
 
 namespace p11emu::clients {
 namespace {
@@ -41,6 +43,19 @@ double modelled_gain(const Profile& profile, const CrowdTiming& crowd) {
                              crowd.alone);
   };
   return rate(kCrowd) / rate(1);
+}
+
+// Among the loads of one kind that the device limited.
+double worst_load_error(const Profile& profile, std::span<const LoadTiming> loads) {
+  double worst = 0;
+  for (const LoadTiming& load : loads) {
+    if (load.limit == Limit::kDevice) {
+      const LoadRun run = run_callers(
+          profile, single_part_calls(load.algorithm, load.size, load.key_bits), load.callers);
+      worst = std::max(worst, std::abs(steady_throughput(run, load.alone) / load.per_second - 1));
+    }
+  }
+  return worst;
 }
 
 // Otherwise the limit is this host's, on a device that may do more.
@@ -163,7 +178,19 @@ bool fit_crowds(DeviceFit& fit, const ModuleTimings& seen) {
        before > gains[odd] * (1 - kToleratedError))) {
     return false;
   }
+  const Profile of_loads = fit.hardware;
   CrowdFitter(fit, seen).fit();
+  // A disturbed mix must not cost a device the round trip that its loads have shown.
+  if (const double gained = std::abs(before / gain - 1);
+      worst_load_error(fit.hardware, seen.loads) >
+      worst_load_error(of_loads, seen.loads) + gained) {
+    fit.hardware = of_loads;
+    fit.assumptions.push_back(fmt::format(
+        "The profile is {} off the throughput of mixed work. Fitting that would put it further off "
+        "the loads of one kind.",
+        cell_text(Share{gained})));
+    return false;
+  }
   fit.assumptions.push_back(fmt::format(
       "On mixed work, {0} callers got through {1:.2f} times as much as one, where the loads of one "
       "kind made it {2:.2f}. So all work shares the engines, and `overlap` is fitted to {0} "

@@ -1,6 +1,7 @@
 // Each price beyond those of bytes, recovered from outside on the virtual clock.
 #include <gmock/gmock.h>
 
+#include "clients/calibrate/output/profile_text.h"
 #include "clients/measure/steps/modelled_calls.h"
 #include "emulator/breakdown.h"
 #include "tests/calibrate/support/twins.h"
@@ -227,6 +228,24 @@ TEST(Prices, KeepThatCallersGetThroughLessThanOne) {
   EXPECT_NEAR(mixed_rate(run.original, {sign}), 800, 5);
   EXPECT_NEAR(mixed_rate(run.twin, {sign}), 800, 20);
   expect_same_time(run, sign);
+}
+
+TEST(Prices, KeepARoundTripThoughTheMixWasDisturbed) {
+  VirtualCalibration run(R"(device.setup = "240us"
+    bus.round_trip = "230us"
+    [algorithms]
+    sha256.throughput = "17MB/s"
+    aes.throughput = "28MB/s")",
+                         "sha256,aes-128-cbc,ecdsa-sign", 20s);
+  std::optional<clients::CrowdTiming>& mix = run.found.timings.mix;
+  ASSERT_TRUE(mix);
+  for (double& gain : mix->gains) {
+    gain *= 1.07;
+  }
+  const std::string text = clients::profile_text(
+      clients::fit_module(clients::gather_sweeps(run.found.samples.rows), run.found.timings), {});
+  EXPECT_LT(likeness_of(profile_from(text), run.original).throughput, 0.05) << text;
+  EXPECT_THAT(text, HasSubstr("off the throughput of mixed"));
 }
 
 TEST(Prices, LeaveSeparateEnginesSeparate) {
