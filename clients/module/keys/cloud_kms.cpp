@@ -1,6 +1,8 @@
 // The numbers are from kmsp11/kmsp11.h in GoogleCloudPlatform/kms-integrations.
 #include "clients/module/keys/cloud_kms.h"
 
+#include <array>
+
 #include "common/cryptoki/names.h"
 
 namespace p11emu::clients::cloud_kms {
@@ -39,11 +41,11 @@ std::optional<Bytes> input_to_sign(const Token& token, const KeyKind& kind) {
   if (kind.type == CKK_EC) {
     return Bytes(kind.bits / 8, 1);
   }
-  // The DigestInfo of a SHA-256 hash (RFC 8017, section 9.2).
-  Bytes input = {0x30, 0x31, 0x30, 0x0d, 0x06, 0x09, 0x60, 0x86, 0x48, 0x01,
-                 0x65, 0x03, 0x04, 0x02, 0x01, 0x05, 0x00, 0x04, 0x20};
-  input.resize(input.size() + 32);
-  return input;
+  // The DigestInfo of a SHA-256 hash (RFC 8017, section 9.2), whose 32 bytes are zero.
+  constexpr std::array<CK_BYTE, 19 + 32> kInfo = {0x30, 0x31, 0x30, 0x0d, 0x06, 0x09, 0x60,
+                                                  0x86, 0x48, 0x01, 0x65, 0x03, 0x04, 0x02,
+                                                  0x01, 0x05, 0x00, 0x04, 0x20};
+  return Bytes(kInfo.begin(), kInfo.end());
 }
 
 }  // namespace p11emu::clients::cloud_kms
