@@ -72,8 +72,8 @@ TEST_F(Answers, MaxTimePassesOnlyWhatIsKnownToBeWithinIt) {
   EXPECT_EQ(predict("--profile rsa.toml --max-time 100ms").status, 0);
   expect_failure("--profile rsa.toml --max-time 99ms", "takes 100 ms in calls");
   expect_failure("--profile rsa.toml,lacking.toml --max-time 1s", "lacking.toml would refuse");
-  expect_failure("--profile bare.toml --max-time 1s", "no cost for rsa-private");
-  expect_failure("--profile host.toml --max-time 1s", "no cost for rsa-private");
+  expect_failure("--profile bare.toml --max-time 1s", "no price for rsa-private");
+  expect_failure("--profile host.toml --max-time 1s", "no price for rsa-private");
   output_of("truncate -s -1 trace");
   expect_failure("--profile rsa.toml --max-time 1s", "the trace is not whole");
   expect_error("predict --trace trace --profile rsa.toml --max-time 2", 2, "--max-time");
@@ -81,7 +81,7 @@ TEST_F(Answers, MaxTimePassesOnlyWhatIsKnownToBeWithinIt) {
 
 TEST_F(Answers, MaxTimeLeavesOutOnlyTheHostsLightWork) {
   record({digest_call(0)});
-  expect_failure("--profile rsa.toml --max-time 1s", "no cost for sha256");
+  expect_failure("--profile rsa.toml --max-time 1s", "no price for sha256");
   EXPECT_THAT(p11emu("predict --trace trace --profile host.toml --max-time 1s"),
               HasSubstr("sha256 (1 call, left to the host)"));
 }

@@ -53,7 +53,7 @@ Objection p99_is_past(const PredictedDevice& device, Duration limit) {
           device.name(), operation_text(kind.example), to_text(waited), to_text(limit));
     }
     if (!kind.is_priced) {
-      return fmt::format("the p99 of {} is unknown: {} has no cost for it; give one with --set",
+      return fmt::format("the p99 of {} is unknown: {} has no price for it; give one with --set",
                          operation_text(kind.example), device.name());
     }
   }
@@ -79,7 +79,7 @@ Objection is_unknown(const PredictedDevice& device) {
   }
   if (prediction.unpriced.gravity() >= UnpricedWork::Gravity::kDeviceWork) {
     return fmt::format(
-        "the time on {} is unknown: its profile has no cost for {}; give one with --set",
+        "the time on {} is unknown: its profile has no price for {}; give one with --set",
         device.name(), cell_text(unpriced_names(prediction.unpriced)));
   }
   if (device.uncertainty.may_refuse_more) {
