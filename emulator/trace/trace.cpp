@@ -8,6 +8,16 @@
 
 namespace p11emu {
 
+void TracedThread::move_by(Duration time) {
+  shift += time;
+  first_start += time;
+  last_end += time;
+  if (first_operation_start && last_operation_end) {
+    *first_operation_start += time;
+    *last_operation_end += time;
+  }
+}
+
 Trace::Trace(const std::filesystem::path& path)
     : file_(path, O_RDONLY), index_(index_trace(file_, path)) {}
 
@@ -33,13 +43,7 @@ void Trace::keep_users_of(const std::filesystem::path& token_dir) {
   index_.calls = 0;
   index_.last_end = {};
   for (TracedThread& thread : index_.threads) {
-    thread.shift -= skipped;
-    thread.first_start -= skipped;
-    thread.last_end -= skipped;
-    if (thread.first_operation_start && thread.last_operation_end) {
-      *thread.first_operation_start -= skipped;
-      *thread.last_operation_end -= skipped;
-    }
+    thread.move_by(-skipped);
     index_.calls += thread.calls;
     index_.last_end = std::max(index_.last_end, thread.last_end);
   }

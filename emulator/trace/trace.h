@@ -49,6 +49,9 @@ struct TracedThread {
   // Of the sessions in which it completed operations.
   std::uint64_t lowest_session = UINT64_MAX;
   std::uint64_t highest_session = 0;
+
+  // Makes all of its times, and those of its calls, later.
+  void move_by(Duration time);
 };
 
 // A call that began to wait, and whose return is not in the trace.

@@ -171,13 +171,7 @@ class Indexer {
           index_.last_end -
           std::ranges::min_element(same_boot, {}, &TracedThread::first_start)->first_start;
       for (TracedThread& thread : same_boot) {
-        thread.shift = shift;
-        thread.first_start += shift;
-        thread.last_end += shift;
-        if (thread.first_operation_start && thread.last_operation_end) {
-          *thread.first_operation_start += shift;
-          *thread.last_operation_end += shift;
-        }
+        thread.move_by(shift);
         index_.last_end = std::max(index_.last_end, thread.last_end);
       }
       first = last;
