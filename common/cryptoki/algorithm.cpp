@@ -13,10 +13,15 @@ namespace {
 using algorithm_table::index_of;
 using algorithm_table::kCatalogue;
 
+// SLH-DSA has the most.
+constexpr std::size_t kMostParameterSets = 12;
+
 // What the names say of each row, found once, since pricing a call asks.
 struct Kinship {
   std::uint8_t broader = 0;
   const ParameterSet* set = nullptr;
+  // The rows of its parameter sets, by their numbers. 0 where it has none.
+  std::array<std::uint8_t, kMostParameterSets + 1> by_set{};
 };
 
 const Kinship& kinship_of(std::size_t index) {
@@ -29,6 +34,12 @@ const Kinship& kinship_of(std::size_t index) {
       const std::string start = lower_case(set.name);
       for (std::size_t row = 0; row < all.size(); ++row) {
         all[row].set = kCatalogue[row].name.starts_with(start) ? &set : all[row].set;
+      }
+    }
+    for (std::size_t row = 0; row < all.size(); ++row) {
+      if (const ParameterSet* set = all[row].set) {
+        std::uint8_t& first = all[all[row].broader].by_set.at(set->number);
+        first = first != 0 ? first : static_cast<std::uint8_t>(row);
       }
     }
     return all;
@@ -97,13 +108,8 @@ std::uint32_t Algorithm::key_bits() const {
 }
 
 Algorithm Algorithm::with_parameter_set(std::uint64_t number) const {
-  for (std::size_t index = 0; index < kCatalogue.size(); ++index) {
-    const auto [broader, set] = kinship_of(index);
-    if (broader == index_ && set != nullptr && set->number == number) {
-      return Algorithm(index);
-    }
-  }
-  return *this;
+  const auto& rows = kinship_of(index_).by_set;
+  return number < rows.size() && rows[number] != 0 ? Algorithm(std::size_t{rows[number]}) : *this;
 }
 
 const ParameterSet* Algorithm::parameter_set() const { return kinship_of(index_).set; }

@@ -45,6 +45,17 @@ bool lacks_its_object(const TracedCall& traced) {
           (code == CKR_USER_NOT_LOGGED_IN && traced.key.flag(CKA_PRIVATE) == true));
 }
 
+// Most calls of a long trace are steps that no rule is about, with a key that none has changed.
+bool is_plain_step(const rules::Rulebook& rulebook, const Call& call, const TracedCall& traced,
+                   const RecordedSessions::Session& session) {
+  return (call.kind == CallKind::kUpdate || call.kind == CallKind::kFinal) &&
+         is_of_operation(call) && call.second.role == Role::kOther && call.operation.mechanism &&
+         !is_batched(call, traced) &&
+         (session.slot == nullptr ||
+          (session.logouts == session.slot->logouts && !session.slot->token->has_alterations())) &&
+         !rulebook.may_concern(call.function, *call.operation.mechanism);
+}
+
 std::optional<rules::LoggedIn> login_of(const RecordedSessions::Session& session, Instant now) {
   return session.slot != nullptr && now >= session.slot->login_changed ? session.slot->login
                                                                        : std::nullopt;
@@ -149,7 +160,12 @@ Decision Judge::decide(std::size_t process, const Call& call, const TracedCall& 
       return decision;
     }
   }
-  Case of{process, call, traced, own.sessions[traced.call.session]};
+  Session& session = own.sessions[traced.call.session];
+  if (is_plain_step(rulebook_, call, traced, session)) {
+    own.sessions.advance(session.running(call.operation.role), call);
+    return {};
+  }
+  Case of{process, call, traced, session};
   note_circumstances(of);
   if (is_batched(call, traced)) {
     return decide_batched(call, of.circumstances);

@@ -128,9 +128,8 @@ bool is_about(const Rule& rule, const Evidence& call) {
   return covers(rule, call.function) && Matcher(call).matches(rule) == Truth::kYes;
 }
 
-bool is_ruled_out(const Evidence& call, std::size_t place) {
-  return call.offer != nullptr && !call.offer->is_ruled_out.empty() &&
-         call.offer->is_ruled_out[place] != 0;
+bool is_ruled_out(const Offer* offer, std::size_t place) {
+  return offer != nullptr && !offer->is_ruled_out.empty() && offer->is_ruled_out[place] != 0;
 }
 
 }  // namespace
@@ -197,7 +196,7 @@ Decision Rulebook::decide(const Evidence& call) const {
     const Rule* rule = rules_[place];
     for (std::size_t half = 0; half < count; ++half) {
       const Truth truth =
-          is_ruled_out(*halves[half], place) ? Truth::kNo : matchers[half].matches(*rule);
+          is_ruled_out(halves[half]->offer, place) ? Truth::kNo : matchers[half].matches(*rule);
       if (truth == Truth::kNo) [[likely]] {
         continue;
       }
@@ -217,6 +216,13 @@ Decision Rulebook::decide(const Evidence& call) const {
     }
   }
   return decision;
+}
+
+bool Rulebook::may_concern(Function function, CK_MECHANISM_TYPE mechanism) const {
+  const std::vector<std::uint16_t>& places = by_function_[function];
+  const Offer* offered = places.empty() ? nullptr : &offer(mechanism);
+  return std::ranges::any_of(places,
+                             [&](std::size_t place) { return !is_ruled_out(offered, place); });
 }
 
 CK_RV Rulebook::recoded(const Evidence& call, CK_RV code) const {

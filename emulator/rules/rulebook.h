@@ -59,6 +59,8 @@ class Rulebook {
   // Whether the device lets this mistake pass in the call.
   [[nodiscard]] bool tolerates(const Evidence& call, Tolerance mistake) const;
 
+  // False if decide() would let any such call pass, whatever else is known of it.
+  [[nodiscard]] bool may_concern(Function function, CK_MECHANISM_TYPE mechanism) const;
   [[nodiscard]] bool counts_objects() const { return counts_objects_; }
   [[nodiscard]] const Offer& offer(CK_MECHANISM_TYPE mechanism) const;
   // The profile's own that are switched on, then those that follow from its list and limits.
