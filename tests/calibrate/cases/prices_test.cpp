@@ -5,6 +5,7 @@
 #include "clients/measure/steps/modelled_calls.h"
 #include "emulator/breakdown.h"
 #include "tests/calibrate/support/twins.h"
+#include "tests/support/profiles.h"
 
 namespace p11emu::test {
 namespace {
