@@ -12,10 +12,9 @@ constexpr ByteCount kFile{100'000'000};
 // Every buffer takes the same time, so a few stand for the file.
 constexpr std::uint64_t kBuffers = 16;
 constexpr const char* kGrowth =
-    "To follow their trend, a byte would have to cost more in a longer buffer, and the model has "
-    "no such term. The paper blames writes that are cut into 4,088 bytes, but we model that, and "
-    "it "
-    "only cancels a longer buffer's gain. It also calls long copies dear, and gives no figure.";
+    "The paper's times grow with the buffer, and ours shrink. To match them, a byte would have to "
+    "cost more in a longer buffer, which the model cannot express. The paper blames writes that "
+    "are cut into pieces of 4,088 bytes, but the model has those, and they explain too little.";
 
 struct SocketColumn {
   const char* name;
@@ -55,12 +54,12 @@ void burnside_keromytis(Lab& lab, Results& results) {
     }
     results.prediction(fmt::format("/dev/crypto, {} buffers", column.name),
                        from_seconds(column.device_seconds), device, is_first ? "" : kGrowth);
-    results.prediction(fmt::format("Saved without the copies, {} buffers", column.name),
-                       Share{column.improvement}, Share{1 - socket / device},
-                       is_first
-                           ? "Our one fitted cost for the bytes includes sending them, and we "
-                             "charge it for each extra copy, which may overstate what a copy costs."
-                           : kGrowth);
+    results.prediction(
+        fmt::format("Saved without the copies, {} buffers", column.name), Share{column.improvement},
+        Share{1 - socket / device},
+        is_first ? "The profile has one cost for each byte, which includes sending it. We charge "
+                   "that for each extra copy too, so we may overstate what a copy costs."
+                 : kGrowth);
 
     const std::array times = {column.device_seconds, to_seconds(device), column.socket_seconds,
                               to_seconds(socket)};

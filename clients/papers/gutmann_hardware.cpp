@@ -10,7 +10,8 @@ namespace {
 
 constexpr ByteCount kRecord = 16_B * 1024;
 constexpr const char* kNoNumber =
-    "The paper describes this and gives no number; ours rests on the profile's assumed costs.";
+    "The paper describes this effect, but gives no number. Our figure rests on costs that the "
+    "profile assumes.";
 
 const Parameters& old_suite() {
   static const Parameters kSuite = {
@@ -45,12 +46,12 @@ void flat_cost(Lab& lab, Results& results) {
     hash.points.push_back(point(step_of("sha1", size)));
   }
   results.input("Cipher: the fixed cost dominates up to", 512_B, break_even(cipher),
-                "The paper says 256 or 512 B, by device. Ours is the size that takes twice as long "
-                "as 8 B.");
+                "The paper gives 256 B or 512 B, depending on the device. Our figure is the size "
+                "that takes twice as long as 8 B does.");
   results
       .input("Hash: the fixed cost dominates up to", 1024_B, break_even(hash),
-             "From the cipher's fixed cost and 30 MB/s for the hash, which we assumed with this "
-             "range in view.")
+             "We gave the hash the cipher's fixed cost, and chose its rate of 30 MB/s so that the "
+             "result lies in this range.")
       .published_most = 2048_B;
   results
       .input("3DES in 16 KiB records", ByteRate{5e6},
@@ -68,10 +69,10 @@ void hash_operations(Lab& lab, Results& results) {
     step.updates = updates;
     return time_on("pci-3des", lab.record(step));
   };
-  results.derived(
-      "A handshake's hashing: 600 operations over 65", Factor{600.0 / 65},
-      Factor{in_updates(600) / in_updates(65)},
-      "The paper gives the two counts, and no times. Ours is the ratio of their times, for 4 KiB.");
+  results.derived("A handshake's hashing: 600 operations over 65", Factor{600.0 / 65},
+                  Factor{in_updates(600) / in_updates(65)},
+                  "The paper gives only the two numbers of operations. We compare the times of "
+                  "hashing 4 KiB in 600 parts and in 65.");
 }
 
 void dual_calls(Lab& lab, Results& results) {
@@ -102,7 +103,8 @@ void ipsec_engine(Lab& lab, Results& results) {
 
 void bus(Lab& lab, Results& results) {
   constexpr const char* kWordsAlone =
-      "The transfers of words alone: the profile with no burst_overhead, and an instant engine.";
+      "We count only the time for moving words over the bus, and leave out the engine and the "
+      "start of each burst.";
   const auto words = [&](const char* profile, const Step& step) {
     return replay_on(profile, lab.record(step),
                      {{"bus.burst_overhead", "0ns"}, {"algorithms.des3.throughput", "1000000GB/s"}})
@@ -115,15 +117,17 @@ void bus(Lab& lab, Results& results) {
                 Share{1 - words("pci-3des", des3(kRecord)) / words("pci-pio", des3(kRecord))},
                 kWordsAlone);
   results.illustration("PIO: a 3DES record's time over DMA's", slowdown(time_on("pci-pio", record)),
-                       "The paper's results were far worse, as the CPU was kept busy moving the "
-                       "data. Our model leaves that out, and hides the bus behind the engine.");
+                       "With programmed I/O (PIO), the processor itself moves the data. That kept "
+                       "it busy, and made the paper's results far worse. The model leaves this "
+                       "out, and moves the data while the engine works.");
   results.input("Misaligned: transfers for the first two words", 3.0,
                 2 * (words("pci-3des", des3(8_B, 5_B)) / words("pci-3des", des3(8_B))),
                 kWordsAlone);
   results.illustration(
       "Misaligned: the bus's time for a record, over aligned",
       Factor{words("pci-3des", des3(kRecord, 5_B)) / words("pci-3des", des3(kRecord))},
-      std::string(kWordsAlone) + " Each burst of 128 B has one more. The paper gives no number.");
+      std::string(kWordsAlone) +
+          " Misaligned data needs one more transfer for each burst of 128 B.");
 
   const auto bus_with_fifo = [&](const char* depth) {
     return replay_on("pci-3des", record,
@@ -133,18 +137,18 @@ void bus(Lab& lab, Results& results) {
   results.illustration("FIFO: the bus's time at 64 B deep, over 256 B",
                        Factor{bus_with_fifo("64B") / bus_with_fifo("256B")},
                        std::string(kNoNumber) +
-                           " The engine is made instant, so that it hides none of the bus's time.");
+                           " We leave out the engine's time, which would hide that of the bus.");
   results.illustration("Shared bus, 80% taken: a 3DES record's time over a free one's",
                        slowdown(time_on("pci-busy-bus", record)), kNoNumber);
 }
 
 void bignum_card(Lab& lab, Results& results) {
   const Trace& session = lab.record("tls-session", old_suite());
-  results.illustration(
-      "Bignum-only card: a TLS session's speed over the full card's",
-      Factor{time_on("pci-3des", session) / time_on("pci-bignum", session)},
-      "The paper finds the host faster for ciphers and hashes, and gives no number; "
-      "ours rests on the profiles' assumed rates.");
+  results.illustration("Bignum-only card: a TLS session's speed over the full card's",
+                       Factor{time_on("pci-3des", session) / time_on("pci-bignum", session)},
+                       "This card does only public-key work, and leaves ciphers and hashes to the "
+                       "host. The paper finds that faster, but gives no number. Our figure rests "
+                       "on rates that the profiles assume.");
 }
 
 }  // namespace

@@ -19,33 +19,35 @@ void table_3(Lab& lab, Results& results) {
                 on_celeron(lab, "handshake-tls-rsa-server"));
   results.prediction("Table 3: TLS client's key exchange", milliseconds(1.40),
                      on_celeron(lab, "handshake-tls-rsa-client"),
-                     "Table 3 has the private operation at 7.5 times the public one, and section "
-                     "4.2, which we follow, at 15. Its rows also include building the message.");
-  results.prediction(
-      "Table 3: SSH client's two key exchange steps", milliseconds(23.18 + 15.79),
-      on_celeron(lab, "handshake-ssh-client"),
-      "Each side exponentiates twice, and we charge both in full. The paper counts "
-      "one DH operation a side, and its client takes about half as long as its server.");
+                     "The profile follows the paper's section 4.2, where RSA's private operation "
+                     "takes 15 times as long as its public one. In Table 3 it takes only 7.5 times "
+                     "as long, and both times include building the message.");
+  results.prediction("Table 3: SSH client's two key exchange steps", milliseconds(23.18 + 15.79),
+                     on_celeron(lab, "handshake-ssh-client"),
+                     "In Diffie-Hellman (DH), each side makes a key and then agrees on a secret, "
+                     "and we charge both steps in full. The paper counts one DH operation for each "
+                     "side, and its client takes about half as long as its server.");
   results.prediction("Table 3: SSH server's two key exchange steps", milliseconds(36.08 + 34.09),
                      on_celeron(lab, "handshake-ssh-server"),
-                     "We put DH at 50 RSA public operations; section 4.2 saw 40 to 60.");
-  results.illustration("Table 3: key exchange of TLS with a shared key",
-                       on_celeron(lab, "handshake-tls-psk-server"),
-                       "The paper has a dash, and the workload no public-key step.");
+                     "The profile makes a DH operation as slow as 50 of RSA's public operations. "
+                     "The paper's section 4.2 found between 40 and 60.");
+  results.illustration(
+      "Table 3: key exchange of TLS with a shared key", on_celeron(lab, "handshake-tls-psk-server"),
+      "This handshake has no public-key step, and the paper gives no time for it.");
 }
 
 void table_2(Lab& lab, Results& results) {
   constexpr const char* kEnveloping =
-      "Table 2's enveloping takes four to six times Table 3's step with the same RSA operation, so "
-      "most of it is not public-key work, and our profile prices nothing else.";
+      "In the paper, enveloping takes four to six times as long as the step of Table 3 that has "
+      "the same RSA operation. So most of it is other work, which the profile does not price.";
   results.prediction("Table 2: PGP signing", milliseconds(11.84),
                      on_celeron(lab, "message-pgp-sign"),
-                     "The paper times the whole message, and we only its public-key part. Plain "
-                     "data takes it 0.2 ms.");
+                     "The paper times the whole message, but we time only its public-key part. In "
+                     "the paper, a message of plain data takes 0.2 ms.");
   results.prediction("Table 2: S/MIME signing", milliseconds(13.87),
                      on_celeron(lab, "message-smime-sign"),
-                     "It makes the same RSA operation as PGP's. The 2 ms between them are not "
-                     "public-key work.");
+                     "S/MIME signs with the same RSA operation as PGP does. The further 2 ms in "
+                     "the paper are other work, which the profile does not price.");
   results.prediction("Table 2: PGP enveloping", milliseconds(8.03),
                      on_celeron(lab, "message-pgp-envelope"), kEnveloping);
   results.prediction("Table 2: S/MIME enveloping", milliseconds(6.25),
@@ -85,13 +87,15 @@ void table_4(Lab& lab, Results& results) {
       const Duration ours = time_on(cpu.profile, lab.record(step_of(algorithm, kSha1Hash, 1024)));
       const std::string figure = fmt::format("Table 4: {} on the {}", name, cpu.name);
       if (algorithm == "dh") {
-        results.input(figure, published, ours,
-                      "The column with the most digits is the input. With RSA private as the "
-                      "input, the other rows would be up to 29% off.");
+        results.input(
+            figure, published, ours,
+            "The profile was made from the DH time, because the paper gives it with the most "
+            "digits. Had we used RSA's private operation, the other rows would be up to 29% off.");
       } else {
-        results.derived(figure, published, ours,
-                        "The profile is that processor's DH time, multiplied by the ratios of "
-                        "section 4.2. This compares the paper with itself.");
+        results.derived(
+            figure, published, ours,
+            "The profile's times come from this processor's DH time and the ratios in the paper's "
+            "section 4.2. So this row only compares the paper with itself.");
       }
       series.points.push_back({to_seconds(published), to_seconds(ours)});
     }
@@ -111,7 +115,8 @@ void handbrake(Lab& lab, Results& results) {
         limit_of_stream(Link::rate_of(window, time_on("pci-3des", buffer)), t1);
     results.derived(fmt::format("SSH with a window of {}: share of a T1 line", cell_text(window)),
                     Share{published}, Share{limit.rate.per_second / t1.rate.per_second},
-                    fmt::format("The {} is the limit, so the device plays no part.", limit.name));
+                    fmt::format("The {} limits the transfer, so the device's speed plays no part.",
+                                limit.name));
   }
 }
 

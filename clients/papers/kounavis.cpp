@@ -68,13 +68,14 @@ void kounavis(Lab& lab, Results& results) {
     results.derived(
         fmt::format("Cores for 10 Gbit/s from the breakdown, {}", setup.name), setup.cores,
         needed_to_fill(kLink, each),
-        is_plain ? "The paper takes its cores from a measured 200 connections a second, where its "
-                   "own breakdown gives 470."
-                 : "It follows from the session's time and the gain, which are inputs.");
+        is_plain
+            ? "The paper counts its cores from a measured 200 connections a second. We use its "
+              "times for the parts of a session, which allow 470."
+            : "This follows from the time of a session and from the gain, which are both inputs.");
     results.derived(
         fmt::format("Cores for 10 Gbit/s from its connection rate, {}", setup.name), setup.cores,
         needed_to_fill(kLink, {as_number(kPage) * setup.connections_per_second}),
-        "The paper's own way to this figure: it checks our arithmetic, and no profile.");
+        "This repeats the paper's own calculation, so it checks our arithmetic but no profile.");
 
     Series series{setup.name, plot.series.size()};
     for (int tenths = 1; tenths <= 10; ++tenths) {

@@ -53,7 +53,8 @@ void ladder(Lab& lab, Results& results) {
     const std::string name = fmt::format("Experiment {}", rung.experiment);
     results.input(name + ": top rate in batches", ByteRate{rung.kilobytes_per_second * 1000},
                   rate_of(lab, rung, kLargestBatch),
-                  "The text gives no batch sizes, so we take each top rate at 10,000 operations.");
+                  "The paper's text does not give the size of these batches, so we assume 10,000 "
+                  "operations.");
     Series series{name, plot.series.size()};
     for (std::uint64_t batch = 1; batch <= kLargestBatch; batch *= 10) {
       series.points.push_back({static_cast<double>(batch), rate_of(lab, rung, batch).per_second});
@@ -71,11 +72,12 @@ void per_batch_cost(Lab& lab, Results& results) {
     }
   }
   const BatchFit fit = fit_batches(timings).value();
-  results.prediction("Batch size up to which C1 dominates", 1000.0,
-                     fit.per_batch / (fit.per_operation + fit.per_byte * 40),
-                     "Ours is where C1 is half of the time, with C1 from experiments 1 and 2. The "
-                     "paper reads its figure off a curve that still rises, as ours does: at 1,000 "
-                     "operations C1 takes 15%.");
+  results.prediction(
+      "Batch size up to which C1 dominates", 1000.0,
+      fit.per_batch / (fit.per_operation + fit.per_byte * 40),
+      "C1 is the fixed cost of a batch, which we take from experiments 1 and 2. Our figure is the "
+      "size at which it is half of the batch's time. The paper reads its figure off a curve that "
+      "is still rising. So is ours: at 1,000 operations, C1 is still 15% of the time.");
 }
 
 }  // namespace

@@ -39,10 +39,11 @@ void table_1(Lab& lab, Results& results) {
       results.input(figure, from_seconds(upload.seconds), demand);
     } else {
       results.derived(figure, from_seconds(upload.seconds), demand,
-                      "Nearly all of it is the hash, whose time is an input.");
+                      "Nearly all of this time goes to the hash, whose time is an input.");
     }
-    results.derived("Table 1: uploads a second with " + name, upload.per_second,
-                    1 / to_seconds(demand), "The inverse of the time, here as in the paper.");
+    results.derived(
+        "Table 1: uploads a second with " + name, upload.per_second, 1 / to_seconds(demand),
+        "This rate is one divided by the time of an upload, both here and in the paper.");
   }
 }
 
@@ -63,7 +64,8 @@ void power_law(Lab& lab, Results& results) {
     return std::log(last.y / first.y) / std::log(last.x / first.x);
   };
   constexpr const char* kOneSize =
-      "The profile gives one key size, so this is the exponent that the model assumes.";
+      "The profile has a time for only one key size, so our figure is the power that the model "
+      "assumes for other sizes.";
   results.input("Private over public operation at 2048 bits", Factor{38},
                 Factor{private_key.points.back().y / public_key.points.back().y});
   results.derived("Power of the key length, private", 2.75, exponent(private_key), kOneSize);

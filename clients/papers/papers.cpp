@@ -13,11 +13,13 @@ void gutmann(Lab& lab, Results& results) {
 
 constexpr auto kPapers = std::to_array<Paper>({
     {"gutmann", "Performance Characteristics of Application-level Security Protocols", gutmann,
-     "The model prices public-key work alone, so it falls far short where other work is most of a "
-     "step. It overcharges SSH. No published number tests its hardware."},
+     "The profiles price only public-key work, so our times are far too short where a step is "
+     "mostly other work. Our times for SSH are too long. The paper gives no number that could test "
+     "the model of its hardware."},
     {"lindemann-smith", "Improving DES Coprocessor Throughput for Short Operations",
      lindemann_smith,
-     "Each rate is an input. The one prediction, of where batches stop paying, is far too low."},
+     "Each rate is an input. The only prediction is the size beyond which larger batches gain "
+     "little, and it is far too low."},
     {"burnside-keromytis", "Accelerating Application-Level Security Protocols", burnside_keromytis,
      "The model gets the trend wrong. Their times rise with the buffer size, and ours fall."},
     {"menasce", "Security Performance", menasce,
