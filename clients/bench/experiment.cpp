@@ -67,10 +67,10 @@ Report run_experiment(const Experiment& experiment, BenchSettings settings) {
   Report report = experiment.measure ? watched(experiment.name, bench, budget,
                                                [&] { return experiment.measure(bench, budget); })
                                      : experiment.measure_under_load(connection, bench, budget);
-  connection.describe(report);
   if (was_interrupted()) {
     report.notes.emplace(report.notes.begin(), kInterrupted);
   }
+  connection.describe(report);
   return report;
 }
 

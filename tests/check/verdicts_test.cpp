@@ -57,7 +57,7 @@ TEST_F(Verdicts, EachShippedDeviceWithRulesHasARowAndNoneDecidesTheStatus) {
   const std::string rows = output_of(
       "$P11EMU check --format json -- sh script.sh >report.json\n"
       "jq -r '.devices[] | .profile + \" \" + .verdict' report.json");
-  // docs/devices.md has each one's curves.
+  // Each verdict follows from the curves that the device's profile offers.
   EXPECT_EQ(rows, R"(atecc608 fails
 aws-cloudhsm fails
 gcp-kms fails

@@ -76,8 +76,7 @@ Command trace_command() {
                    store_in(request->token_dir)},
                   {"--as", "VIEW",
                    "What to show: summary (the default, in any --format), text (a line for each "
-                   "call), json "
-                   "(every call, for tests) or perfetto (for ui.perfetto.dev)",
+                   "call), json (every call, for tests) or perfetto (for ui.perfetto.dev)",
                    [request](const std::string& name) { request->view = view_named(name); }}},
       .takes_html = true,
       .run = [request](const Output& output) { return show(*request, output); }};
