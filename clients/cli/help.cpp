@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "common/text/text.h"
 
@@ -16,7 +15,10 @@ constexpr std::size_t kHelpWidth = 100;
 std::string help_row(std::string_view name, std::string_view meaning) {
   std::string rows;
   std::string line = fmt::format("  {}", name);
-  const auto break_line = [&] { rows += std::exchange(line, "") + "\n"; };
+  const auto break_line = [&] {
+    rows += line + "\n";
+    line.clear();
+  };
   if (line.size() >= kMeaningColumn) {
     break_line();
   }
