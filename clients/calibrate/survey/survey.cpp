@@ -77,7 +77,7 @@ void add_rules(Survey& survey, const std::vector<std::string>& rules) {
 std::string login_text(const Listing& original, const std::vector<Example>& examples) {
   const bool needs_none = original.token && (original.token->flags & CKF_LOGIN_REQUIRED) == 0;
   const bool wants_officer = std::ranges::any_of(examples, [](const Example& each) {
-    return makes_objects(each.function) && each.code == CKR_USER_TYPE_INVALID;
+    return makes_or_copies_objects(each.function) && each.code == CKR_USER_TYPE_INVALID;
   });
   if (!needs_none && !wants_officer) {
     return "";

@@ -23,7 +23,7 @@ constexpr int kCurvePairsForRsa = 8;
 Probe without_storing(Probe probe) {
   const auto unstore = [](Move& move) {
     for (Attributes& each : move.templates) {
-      if (makes_objects(move.function) && each.contains(CKA_TOKEN)) {
+      if (makes_or_copies_objects(move.function) && each.contains(CKA_TOKEN)) {
         each[CKA_TOKEN] = {CK_FALSE};
       }
     }

@@ -7,7 +7,7 @@
 
 namespace p11emu::clients::survey {
 
-bool makes_objects(Function function) {
+bool makes_or_copies_objects(Function function) {
   return function != Function::C_SetAttributeValue &&
          rules::calls_with_templates().contains(function);
 }

@@ -136,7 +136,7 @@ struct Answer {
   }
 };
 
-bool makes_objects(Function function);
+bool makes_or_copies_objects(Function function);
 bool generates_rsa_pair(const Move& move);
 // Whether it starts an operation or a search.
 bool begins(Function function);

@@ -81,7 +81,7 @@ CK_RV ProbeRun::perform(const Move& move, Answer& answer) {
   CK_RV code = CKR_OK;
   if (probe_.is_bare) {
     code = call_bare(session_, move.function);
-  } else if (makes_objects(move.function) || move.function == Function::C_FindObjects) {
+  } else if (makes_or_copies_objects(move.function) || move.function == Function::C_FindObjects) {
     code = make(probe_.keep_as != 0 ? home_ : session_, move, made.emplace_back(), &answer);
   } else if (begins(move.function)) {
     code = begin(move);

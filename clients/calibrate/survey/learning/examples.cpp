@@ -281,7 +281,7 @@ class ProbeReader {
       note(facts, of_made(Topic::kAttributeType), move.templates.front().begin()->first);
     } else if (!move.templates.empty() && move.function != Function::C_FindObjectsInit) {
       example.has_template = true;
-      if (makes_objects(move.function)) {
+      if (makes_or_copies_objects(move.function)) {
         note_template(facts, {{CKA_LABEL, Bytes(kUsualLabel)}});
       }
       note_template(facts, move.templates[half]);

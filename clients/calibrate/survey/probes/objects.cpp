@@ -329,7 +329,7 @@ void probe_templates(Fieldwork& work) {
   std::set<Function> seen;
   for (const Trial& trial : work.trials) {
     Probe probe = trial.probe();
-    if (makes_objects(probe.moves.back().function) && trial.key.shape.type != CKK_RSA &&
+    if (makes_or_copies_objects(probe.moves.back().function) && trial.key.shape.type != CKK_RSA &&
         trial.key.shape.type != CKK_DH && seen.insert(probe.moves.back().function).second) {
       probe.read_back = flag_attributes();
       accepted.emplace_back(probe, work.inquiry.ask(probe, {}).original.is_stored);

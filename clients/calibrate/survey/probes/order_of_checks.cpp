@@ -14,7 +14,7 @@ namespace {
 // One with a single move, which makes an object of a known class.
 bool is_refused_making(const Record& record) {
   const Move& move = record.probe.moves.front();
-  return record.probe.moves.size() == 1 && makes_objects(move.function) &&
+  return record.probe.moves.size() == 1 && makes_or_copies_objects(move.function) &&
          record.original.is_refused() && !record.suspects.empty() && !record.is_compound &&
          !record.probe.is_read_only && !record.probe.is_logged_out && !record.probe.is_bare &&
          facts_of_made(move, 0).object_class;
@@ -56,8 +56,9 @@ void ask_for_session_object(Inquiry& inquiry, const Record& record) {
 }
 
 bool was_refused_as_busy(const Record& record) {
-  return record.original.is_refused() && makes_objects(record.probe.moves.back().function) &&
-         !record.suspects.empty() && record.suspects.front() == of_call(Topic::kActive);
+  return record.original.is_refused() &&
+         makes_or_copies_objects(record.probe.moves.back().function) && !record.suspects.empty() &&
+         record.suspects.front() == of_call(Topic::kActive);
 }
 
 // What the original wanted before it would make such an object at all is taken away again.

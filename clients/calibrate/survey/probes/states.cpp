@@ -4,6 +4,7 @@
 #include <set>
 
 #include "clients/calibrate/survey/probes/subjects.h"
+#include "emulator/rules/object_facts.h"
 
 namespace p11emu::clients::survey {
 namespace {
@@ -58,7 +59,7 @@ std::vector<Move> both_ways(const std::vector<Move>& moves, CK_ATTRIBUTE_TYPE fl
   std::vector<Move> all = moves;
   for (Move move : moves) {
     for (const CK_BBOOL value : std::initializer_list<CK_BBOOL>{CK_TRUE, CK_FALSE}) {
-      if (makes_objects(move.function) && move.function != Function::C_CopyObject) {
+      if (rules::makes_objects(move.function)) {
         std::ranges::for_each(move.templates, [&](Attributes& each) { each[flag] = {value}; });
         all.push_back(move);
       }

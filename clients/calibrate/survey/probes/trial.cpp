@@ -22,7 +22,7 @@ Move Trial::start(Function function) const {
             is_open ? key.open : key.secret,
             function == C_WrapKey ? wrapped : Operand(),
             bytes};
-  if (makes_objects(function)) {
+  if (makes_or_copies_objects(function)) {
     move.templates = {made};
   }
   return move;
