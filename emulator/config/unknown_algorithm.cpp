@@ -2,16 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <vector>
-
-#include "common/cryptoki/algorithm.h"
 #include "common/text/text.h"
 
 namespace p11emu {
 
-std::string unknown_algorithm(std::string_view name) {
+std::string unknown_algorithm(std::string_view name, const std::vector<Algorithm>& choices) {
   std::vector<std::string> names;
-  for (const Algorithm each : Algorithm::all()) {
+  for (const Algorithm each : choices) {
     names.emplace_back(each.name());
   }
   return fmt::format(

@@ -11,6 +11,7 @@
 #include "common/cryptoki/parameter_sets.h"
 #include "common/text/text.h"
 #include "emulator/breakdown.h"
+#include "emulator/config/unknown_algorithm.h"
 
 namespace p11emu::clients {
 namespace {
@@ -184,13 +185,7 @@ std::string why_not_among(const Algorithms& choices, std::string_view name) {
     return fmt::format("cannot measure {} here; choose from {}", in_quotes(name),
                        names_of(choices));
   }
-  std::vector<std::string> names;
-  for (const Algorithm choice : choices) {
-    names.emplace_back(choice.name());
-  }
-  return fmt::format(
-      "unknown algorithm {}; the nearest is {}, and 'p11emu profiles --algorithms' lists them all",
-      in_quotes(name), nearest_name(name, names));
+  return unknown_algorithm(name, choices);
 }
 
 CK_MECHANISM_TYPE mechanism_of(Algorithm algorithm) {
