@@ -233,7 +233,8 @@ void Judge::note_circumstances(Case& of) {
     RecordedSessions::Running& running = session.running(call.operation.role);
     // A log shows some keys' sizes only after their C_*Init.
     known.is_new_key = call.kind == CallKind::kInit || !own.has_evidence || running.is_refused;
-    known.earlier = own.sessions.advance(running, call);
+    known.earlier = own.sessions.progress_before(running, call);
+    own.sessions.advance(running, call);
     if (call.kind == CallKind::kDualUpdate) {
       own.sessions.advance(session.running(call.second.role), call);
     }

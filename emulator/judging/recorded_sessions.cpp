@@ -4,24 +4,26 @@
 
 namespace p11emu {
 
-std::optional<Circumstances::Progress> RecordedSessions::advance(Running& running,
-                                                                 const Call& call) const {
-  if (call.kind == CallKind::kSingle) {
+std::optional<Circumstances::Progress> RecordedSessions::progress_before(const Running& running,
+                                                                         const Call& call) const {
+  if (call.kind == CallKind::kSingle || (in_order_ && call.kind == CallKind::kInit)) {
     return Circumstances::Progress();
   }
-  if (!in_order_) {
-    return std::nullopt;
+  return in_order_ ? running.progress : std::nullopt;
+}
+
+void RecordedSessions::advance(Running& running, const Call& call) const {
+  if (!in_order_ || call.kind == CallKind::kSingle || call.outcome != Outcome::kDone) {
+    return;
   }
-  const std::optional<Circumstances::Progress> earlier =
-      call.kind == CallKind::kInit ? Circumstances::Progress() : running.progress;
-  if (call.outcome == Outcome::kDone) {
-    running.progress =
-        call.kind == CallKind::kInit ? earlier
-        : call.kind == CallKind::kFinal || !earlier
-            ? std::nullopt
-            : std::optional<Circumstances::Progress>({earlier->input + call.in.size, true});
+  if (call.kind == CallKind::kInit) {
+    running.progress = Circumstances::Progress();
+  } else if (call.kind == CallKind::kFinal) {
+    running.progress.reset();
+  } else if (running.progress) {
+    running.progress->input += call.in.size;
+    running.progress->has_update = true;
   }
-  return earlier;
 }
 
 void RecordedSessions::follow(const TracedCall& traced) {

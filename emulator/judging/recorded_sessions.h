@@ -59,8 +59,10 @@ class RecordedSessions {
 
   // Lasts until it is closed.
   Session& operator[](std::uint64_t handle) { return sessions_[handle]; }
-  // How far the operation had come before the call.
-  std::optional<Circumstances::Progress> advance(Running& running, const Call& call) const;
+  // How far the operation had come. Empty if that is not known.
+  [[nodiscard]] std::optional<Circumstances::Progress> progress_before(const Running& running,
+                                                                       const Call& call) const;
+  void advance(Running& running, const Call& call) const;
 
   // Give it each call once that is over.
   void follow(const TracedCall& traced);

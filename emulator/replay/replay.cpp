@@ -154,8 +154,10 @@ class Replay {
     }
     player.due += profile_.driver.call;
     result_.spent.driver += profile_.driver.call;
-    if (const std::optional<UnitId> lost = unit_losses_.note_call(traced.call, now, *schedule_)) {
-      resend_requests_of(*lost, now);
+    if (unit_losses_.may_strike()) {
+      if (const std::optional<UnitId> lost = unit_losses_.note_call(traced.call, now, *schedule_)) {
+        resend_requests_of(*lost, now);
+      }
     }
     if (has_timed_out) {
       refuse(traced.call, traced, CKR_SESSION_HANDLE_INVALID, kTimedOut);
