@@ -1,4 +1,4 @@
 add_executable(p11emu_bench_traces main.cpp)
 target_link_libraries(p11emu_bench_traces PRIVATE p11emu_clients_test_support)
-target_compile_definitions(p11emu_bench_traces PRIVATE CLIENTS_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/clients.sh")
+target_compile_definitions(p11emu_bench_traces PRIVATE CLIENTS_SCRIPT="${PROJECT_SOURCE_DIR}/clients/examples/clients.sh")
 add_dependencies(p11emu_bench_traces p11emu_command)

@@ -1,6 +1,6 @@
 #!/bin/bash
-# Real clients, for comparing predictions with live runs. Works in the current folder.
-# Usage: clients.sh prepare | pkcs11-tool | openssl | nss; the last three under `p11emu run`.
+# Real programs to record. Works in the current folder; "prepare" makes their token and keys.
+# Usage: p11emu run -- clients.sh prepare | pkcs11-tool | openssl | nss
 set -eu
 tool=(pkcs11-tool --module "$P11EMU_MODULE")
 user=("${tool[@]}" --token-label demo --login --pin 1234)
@@ -33,7 +33,8 @@ case $1 in
     ;;
   nss-alone)
     ip link set lo up
-    selfserv -d sql:db -n demo:server -f pin -p 4433 -V tls1.3:tls1.3 &
+    # A newer NSS would choose ML-KEM, which most devices lack.
+    selfserv -d sql:db -n demo:server -f pin -p 4433 -V tls1.3:tls1.3 -I x25519 &
     trap 'kill $!; wait' EXIT
     # One connection only, once the port is open.
     until ss -Hltn | grep -q :4433; do kill -0 $!; sleep 0.05; done
