@@ -21,7 +21,7 @@ void RecordedSessions::advance(Running& running, const Call& call) const {
   } else if (call.kind == CallKind::kFinal) {
     running.progress.reset();
   } else if (running.progress) {
-    running.progress->input += call.in.size;
+    running.progress->input = running.progress->input + call.in.size;
     running.progress->has_update = true;
   }
 }
