@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include "common/text/phrases.h"
-
 namespace p11emu::clients {
 namespace {
 
@@ -246,20 +244,35 @@ void add_obstacles(Report& report, const std::vector<Result>& results) {
 }
 
 void add_verdict(Report& report, const std::vector<Result>& results) {
-  std::size_t compared = 0;
-  std::size_t module_wins = 0;
+  std::vector<const Result*> timed;
   for (const Result& result : results) {
-    if (result.whole.module && result.whole.split) {
-      ++compared;
-      module_wins += *result.whole.module < *result.whole.split ? 1 : 0;
+    if (result.whole.module) {
+      timed.push_back(&result);
     }
   }
-  if (compared != 0) {
-    report.findings.push_back(
-        fmt::format("In {} of {}, doing all the work on the module is faster than the split, which "
-                    "leaves all but the private keys to the host.",
-                    module_wins, counted(compared, "case")));
+  if (timed.empty()) {
+    return;
   }
+  const auto time_of = [](const Result* result) { return *result->whole.module; };
+  const auto [quickest, slowest] = std::ranges::minmax(timed, {}, time_of);
+  std::string verdict =
+      timed.size() == 1
+          ? fmt::format("{} takes {} on the module.", slowest->title(), cell_text(time_of(slowest)))
+          : fmt::format("On the module, the cases take from {} for {} to {} for {}.",
+                        cell_text(time_of(quickest)), quickest->title(),
+                        cell_text(time_of(slowest)), slowest->title());
+  std::erase_if(timed, [](const Result* result) { return !result->whole.split; });
+  const auto split_wins = std::ranges::count_if(
+      timed, [&](const Result* result) { return *result->whole.split <= time_of(result); });
+  if (timed.size() == 1) {
+    verdict += fmt::format(" With only the private keys on the module, {} takes {}.",
+                           timed.front()->title(), cell_text(*timed.front()->whole.split));
+  } else if (!timed.empty()) {
+    verdict += fmt::format(
+        " In {} of {} cases, it is quicker to leave all but the private keys to the host.",
+        split_wins, timed.size());
+  }
+  report.findings.push_back(std::move(verdict));
 }
 
 }  // namespace

@@ -54,7 +54,8 @@ TEST_F(Protocols, SaysWhatAProfileDoesNotPrice) {
   EXPECT_THAT(output_of("$P11EMU bench protocols record-esp --profile cpu-celeron --budget 1s"),
               HasSubstr("no price for aes-128-cbc, hmac-sha1"));
   EXPECT_THAT(output_of("$P11EMU bench protocols record-esp --profile pci-3des --budget 1s"),
-              Not(HasSubstr("no price for")));
+              testing::AllOf(testing::ContainsRegex("^record-esp takes [0-9]"),
+                             Not(HasSubstr("no price for"))));
 }
 
 TEST_F(Protocols, IgnoresNoOption) {
