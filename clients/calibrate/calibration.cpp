@@ -217,6 +217,10 @@ Report calibrate_from_module(const CalibrationSettings& settings) {
   Report report = price(connection, settings, survey, file, samples_file, for_prices);
 
   verify_if_possible(report, connection, settings, file.path(), whole);
+  if (survey.was_cut_short && report.verdict) {
+    report.verdict->text +=
+        " The survey was cut short, so the twin may lack rules: a longer --budget may help.";
+  }
   connection.describe(report);
   return report;
 }

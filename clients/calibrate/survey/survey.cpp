@@ -196,7 +196,8 @@ Survey take_survey(Connection& connection, const SurveyOptions& options, const B
   std::vector<std::string> rules = rule_texts(findings);
   std::ranges::copy(side_effect_texts(inquiry), std::back_inserter(rules));
   add_rules(survey, rules);
-  if (inquiry.was_cut_short()) {
+  survey.was_cut_short = inquiry.was_cut_short();
+  if (survey.was_cut_short) {
     survey.toml += kRuleOfShortSurvey;
   }
   return survey;

@@ -27,6 +27,8 @@ struct Survey {
   std::size_t mechanisms = 0;
   std::size_t rules = 0;
   std::size_t probes = 0;
+  // Whether calls went unasked, for want of time or because the module stopped answering.
+  bool was_cut_short = false;
 };
 
 // All calls are made by other processes, so it closes the connection and leaves it closed. No

@@ -170,6 +170,13 @@ TEST_F(Calibrate, MeasuresDevicesWithRulesAndLeavesTheUsersTokenAlone) {
   EXPECT_EQ(output_of("$P11EMU token list"), tokens);
 }
 
+TEST_F(Calibrate, SaysFirstThatTheSurveyWasCutShort) {
+  // The prices come first, and take all of so short a budget.
+  const std::string report =
+      p11emu("calibrate --profile pci-3des --algorithms sha256 --budget 2s -o twin.toml");
+  EXPECT_THAT(report.substr(0, report.find("\n\n")), HasSubstr("The survey was cut short"));
+}
+
 TEST_F(Calibrate, UsesTheNamedPrivateKey) {
   make_softhsm_token();
   output_of(
