@@ -45,7 +45,13 @@ void add_profiles(std::vector<std::string>& profiles, const std::string& list) {
     profiles.push_back(list);
     return;
   }
-  std::ranges::move(split(list, ","), std::back_inserter(profiles));
+  for (std::string& name : split(list, ",")) {
+    if (trimmed(name).empty()) {
+      throw UsageError(
+          fmt::format("a name is missing in {}; write the list without spaces", in_quotes(list)));
+    }
+    profiles.push_back(std::move(name));
+  }
 }
 
 Override parse_override(std::string_view text) {

@@ -23,6 +23,10 @@ std::string as_typed(const std::string& word) {
 // Last first, as CLI11 wants them.
 std::vector<std::string> words_to_parse(int argc, const char* const* argv) {
   std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
   bool follows_dashes = false;
   for (std::string& word : words) {
     if (follows_dashes || word.starts_with('[') || word.starts_with(kVerbatim) || word == "{}" ||

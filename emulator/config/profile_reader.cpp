@@ -58,6 +58,10 @@ std::string no_such_profile(std::string_view name, const fs::path& path) {
     return fmt::format("there is no profile file {}; {} the shipped profiles",
                        in_quotes(path.string()), kLister);
   }
+  if (std::error_code unknown; fs::exists(path.string() + ".toml", unknown)) {
+    return fmt::format("unknown profile {}; for the file, write {}", in_quotes(name),
+                       in_quotes(fmt::format("{}.toml", name)));
+  }
   const std::vector<std::string_view> shipped = shipped_profile_names();
   return fmt::format("unknown profile {}; the nearest is {}, and {} them all", in_quotes(name),
                      nearest_name(name, {shipped.begin(), shipped.end()}), kLister);

@@ -72,9 +72,10 @@ std::string activity_sentence(const DeviceSnapshot& device) {
   for (std::size_t kind = 0; kind < device.engines.size(); ++kind) {
     busiest = std::max(busiest, busy_share(device, kind).fraction);
   }
-  return fmt::format("The device serves {} requests a second, and its {}engines are {} busy.",
-                     cell_text(load.requests_per_second),
-                     device.engines.size() > 1 ? "busiest " : "", cell_text(Share{busiest}));
+  const std::string rate = cell_text(load.requests_per_second);
+  return fmt::format("The device serves {} request{} a second, and its {}engines are {} busy.",
+                     rate, rate == "1" ? "" : "s", device.engines.size() > 1 ? "busiest " : "",
+                     cell_text(Share{busiest}));
 }
 
 std::string load_answer(const DeviceSnapshot& device) {

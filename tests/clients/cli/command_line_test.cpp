@@ -57,6 +57,11 @@ TEST_F(CommandLine, AMistypedNameGetsTheNearestAndNotAList) {
                "is sha256, and 'p11emu profiles --algorithms' lists them all");
   expect_error("size --algorithm ecdsa-sing --rate 1/s", 2, "the nearest is ecdsa-sign, and");
   expect_error("profiles yubihsm", 1, "the nearest is yubihsm2, and 'p11emu profiles' lists");
+  expect_error("size --algorithm RSA-sign --rate 1/s", 2, "the nearest is rsa-private, and");
+  sandbox.write("twin.toml", "");
+  expect_error("profiles twin", 1, "for the file, write \"twin.toml\"");
+  expect_error("check --profile yubihsm2, nethsm -- true", 2, "write the list without spaces");
+  EXPECT_EQ(p11emu("help token init"), p11emu("token init --help"));
   expect_error("profiles luna", 1, "the nearest is luna-a790");
   expect_error("profiles mine.toml", 1, "there is no profile file \"mine.toml\"");
   sandbox.write("mine.toml", "[mechansims]");
